@@ -1,0 +1,1 @@
+"""The models that PBNR is measured against, one short file each."""

@@ -1,0 +1,117 @@
+"""Layers over `Sequences`. Whatever works position by position runs once per distinct word or article."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.training.dropout import Dropout
+from bench.training.sequences import Sequences
+
+QUERY_SIZE = 200
+CATEGORY_SIZE = 100
+
+
+def _linear(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias)
+    nn.init.xavier_uniform_(layer.weight)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def code_embedding(count: int, size: int = CATEGORY_SIZE) -> nn.Embedding:
+    """Code 0, unknown, stays a zero vector."""
+    embedding = nn.Embedding(count, size, padding_idx=0)
+    embedding.weight.data.mul_(0.1)
+    return embedding
+
+
+class AdditivePooling(nn.Module):
+    """A weighted mean, with weights softmax(q · tanh(W x + b))."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.project, self.query = _linear(size, QUERY_SIZE), _linear(QUERY_SIZE, 1, bias=False)
+
+    def logits(self, vectors: Tensor) -> Tensor:
+        return self.query(self.project(vectors).tanh_()).squeeze(-1).float()
+
+    def forward(self, sequences: Sequences, _users: Tensor | None = None) -> Tensor:
+        logits, layout = sequences.expand(self.logits(sequences.table)), sequences.layout
+        zeros = logits.new_zeros(len(layout.rows))
+        highest = zeros.scatter_reduce(0, layout.owners, logits.detach(), "amax", include_self=False)
+        weights = (logits - highest[layout.owners]).exp()
+        totals = zeros.index_add(0, layout.owners, weights)
+        return sequences.weighted_sum(weights / totals.index_select(0, layout.owners))
+
+
+class SelfAttention(nn.Module):
+    """Multi-head attention without an output projection, as in NRMS."""
+
+    def __init__(self, size: int, heads: int, head_size: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.ModuleList(_linear(size, heads * head_size, bias=False) for _ in "qkv")
+        self.dropout = Dropout(dropout)
+
+    def forward(self, sequences: Sequences) -> Sequences:
+        query, key, value = (
+            sequences.layout.blocks(sequences.expand(project(sequences.table).float()).unflatten(1, (self.heads, -1)))
+            for project in self.project
+        )
+        attended = [
+            functional.scaled_dot_product_attention(*(part.transpose(1, 2) for part in block)).transpose(1, 2)
+            for block in zip(query, key, value, strict=True)
+        ]
+        return sequences.holding(self.dropout(torch.cat([block.flatten(0, 1) for block in attended]).flatten(1)))
+
+
+class Convolution(nn.Module):
+    """A ReLU convolution with window 3: each word is projected once per offset, and neighbours are added."""
+
+    def __init__(self, size: int, filters: int, dropout: float) -> None:
+        super().__init__()
+        self.project = _linear(size, 3 * filters, bias=False)
+        self.bias = nn.Parameter(torch.zeros(1, filters))
+        self.dropout = Dropout(dropout)
+
+    def forward(self, sequences: Sequences) -> Sequences:
+        projected = self.project(sequences.table).float().unflatten(1, (3, -1))
+        table = functional.pad((projected + self.bias * self._centre(projected)).flatten(0, 1), (0, 0, 0, 1))
+        rows, bounds, outside = 3 * sequences.rows, sequences.layout.rows.offsets, len(table) - 1
+        windows = np.column_stack([np.roll(rows, 1), rows + 1, np.roll(rows, -1) + 2])
+        windows[bounds[:-1], 0] = windows[bounds[1:] - 1, 2] = outside
+        sums = functional.embedding_bag(sequences.layout.tensor(windows), table, mode="sum")
+        return sequences.holding(self.dropout(sums.relu_()))
+
+    @staticmethod
+    def _centre(like: Tensor) -> Tensor:
+        """Picks the middle offset, which every position has, to carry the bias."""
+        return (torch.arange(3, device=like.device) == 1)[:, None]
+
+
+def convolved_text(size: int, filters: int, dropout: float) -> nn.Module:
+    return nn.Sequential(Convolution(size, filters, dropout), AdditivePooling(filters))
+
+
+class GRU(nn.Module):
+    """The last state of a GRU. Step t runs only on the sequences that are that long."""
+
+    def __init__(self, size: int, state_size: int) -> None:
+        super().__init__()
+        self.from_input, self.from_state = nn.Linear(size, 3 * state_size), nn.Linear(state_size, 3 * state_size)
+
+    def forward(self, sequences: Sequences, state: Tensor) -> Tensor:
+        layout, positions = sequences.layout, sequences.layout.rows.positions
+        by_step = layout.tensor(sequences.rows[np.argsort(positions, kind="stable")])
+        inputs = self.from_input(sequences.table).float().index_select(0, by_step)
+        state, finished = state.index_select(0, layout.tensor(layout.order)), []
+        for step in inputs.split(np.bincount(positions).tolist()):
+            state, done = state.split([len(step), len(state) - len(step)])
+            finished.append(done)
+            sizes = [2 * state.shape[1], state.shape[1]]
+            (gates, new), (old_gates, old) = step.split(sizes, 1), self.from_state(state).split(sizes, 1)
+            reset, update = (gates + old_gates).sigmoid().chunk(2, 1)
+            state = torch.lerp(torch.addcmul(new, reset, old.float()).tanh(), state, update)
+        return layout.restore(torch.cat([state, *reversed(finished)]))

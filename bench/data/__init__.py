@@ -1,0 +1,1 @@
+"""From files to splits. Everything here is columnar and knows no model."""

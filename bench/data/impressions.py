@@ -1,0 +1,128 @@
+"""Impressions as columns: `Requests` without the answers, `Impressions` with them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from bench.data.articles import Articles
+from bench.data.clicklog import ClickLog, Live
+from bench.data.hashing import hash_pairs, hash_strings
+from bench.data.ragged import Ragged, Rows
+from bench.data.tags import profile_of
+from bench.errors import BenchError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Requests:
+    """What a model is asked to score."""
+
+    articles: Articles
+    ids: pa.Array
+    users: pa.Array
+    """User ids; empty where hidden."""
+    times: np.ndarray
+    """Seconds since 1970."""
+    history: Ragged
+    """Article rows, oldest first."""
+    candidates: Ragged
+    """Article rows."""
+    profile: Ragged | None = None
+    """Category codes, most read first, for models that declare the input `profile`."""
+    _log: ClickLog | None = None
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def live(self) -> Live:
+        """Each candidate's counts from strictly before its request."""
+        if self._log is None:
+            raise BenchError('Live counts are given only to models that have "live" in their `inputs`.')
+        return Live(self._log, self.candidates.values, self.candidates.spread(self.times))
+
+    def pair_hashes(self, seed: int) -> np.ndarray:
+        """A hash of impression id and article id for each candidate."""
+        impressions = self.candidates.spread(hash_strings(self.ids))
+        return hash_pairs(impressions, self.articles.id_hashes[self.candidates.values], seed)
+
+    def take(self, rows: Rows) -> Self:
+        def strings(column: pa.Array) -> pa.Array:
+            return column[rows] if isinstance(rows, slice) else column.take(rows)
+
+        return replace(
+            self,
+            ids=strings(self.ids),
+            users=strings(self.users),
+            times=self.times[rows],
+            history=self.history.take(rows),
+            candidates=self.candidates.take(rows),
+            profile=None if self.profile is None else self.profile.take(rows),
+        )
+
+    def without(self, hidden: Collection[str]) -> Self:
+        """With any of `history` and `user` hidden."""
+        return replace(
+            self,
+            history=Ragged.empty(len(self)) if "history" in hidden else self.history,
+            users=pa.repeat("", len(self)) if "user" in hidden else self.users,
+        )
+
+    def seen_by(self, inputs: Collection[str], log: ClickLog) -> Self:
+        """Just what a model with these declared inputs may see."""
+        return replace(
+            self.without({"history", "user"} - set(inputs)),
+            profile=profile_of(self.history, self.articles.category_codes) if "profile" in inputs else None,
+            _log=log if "live" in inputs else None,
+        )
+
+    def article_mask(self) -> np.ndarray:
+        """Which articles appear here, in a history or as a candidate."""
+        mask = np.zeros(len(self.articles), bool)
+        mask[self.history.values] = mask[self.candidates.values] = True
+        return mask
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Impressions(Requests):
+    """Requests with what was clicked, and where they stood in their file."""
+
+    labels: np.ndarray
+    """1 for a click and 0 for none, per candidate. All 0 unless `labelled`."""
+    labelled: bool = True
+    file_rows: np.ndarray
+    file_positions: np.ndarray
+
+    @property
+    def clicks(self) -> Ragged:
+        """The clicked article rows."""
+        return self.candidates.filter(self.labels == 1)
+
+    @property
+    def judgeable(self) -> np.ndarray:
+        """Which impressions have both a click and a non-click."""
+        clicks = self.candidates.sum(self.labels)
+        return (clicks > 0) & (clicks < self.candidates.lengths)
+
+    def requests(self) -> Requests:
+        return Requests(**{field.name: getattr(self, field.name) for field in fields(Requests)})
+
+    def take(self, rows: Rows) -> Self:
+        return replace(
+            super().take(rows),
+            labels=self.candidates.holding(self.labels).take(rows).values,
+            file_rows=self.file_rows[rows],
+            file_positions=self.candidates.holding(self.file_positions).take(rows).values,
+        )
+
+    def sample(self, size: int | None) -> Self:
+        """One fixed sample of whole impressions. A smaller one is part of every larger one."""
+        if size is None or size >= len(self):
+            return self
+        return self.take(np.sort(np.argsort(hash_strings(self.ids), kind="stable")[:size]))
+
+
+def click_log(*parts: Impressions) -> ClickLog:
+    return ClickLog([(part.times, part.candidates, part.labels) for part in parts if part.labelled])

@@ -1,0 +1,143 @@
+"""Lists of different lengths, held as values plus offsets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @staticmethod
+    def from_lengths(values: np.ndarray, lengths: np.ndarray) -> "Ragged":
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return Ragged(values, offsets)
+
+    @staticmethod
+    def from_arrow(lists: pa.Array) -> "Ragged":
+        lengths = lists.value_lengths().fill_null(0).to_numpy()
+        return Ragged.from_lengths(lists.flatten().to_numpy(zero_copy_only=False), lengths)
+
+    @staticmethod
+    def from_matrix(matrix: np.ndarray) -> "Ragged":
+        return Ragged(matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+    @staticmethod
+    def ranges(starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
+        """Row i counts up from `starts[i]`."""
+        shape = Ragged.from_lengths(np.arange(lengths.sum()), lengths)
+        return shape.holding(shape.values + shape.spread(starts - shape.starts))
+
+    @staticmethod
+    def empty(rows: int) -> "Ragged":
+        return Ragged(np.zeros(0, np.int32), np.zeros(rows + 1, np.int64))
+
+    @staticmethod
+    def concatenate(parts: list["Ragged"]) -> "Ragged":
+        values = np.concatenate([part.values for part in parts])
+        return Ragged.from_lengths(values, np.concatenate([part.lengths for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.offsets[:-1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The row of each value."""
+        return self.spread(np.arange(len(self)))
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each value's place in its row."""
+        return np.arange(len(self.values)) - self.spread(self.starts)
+
+    def spread(self, per_row: np.ndarray) -> np.ndarray:
+        """Repeat one entry per row for each of the row's values."""
+        return np.repeat(per_row, self.lengths, axis=0)
+
+    def holding(self, values: np.ndarray) -> "Ragged":
+        """The same rows with other values."""
+        return Ragged(values, self.offsets)
+
+    def sum(self, per_value: np.ndarray) -> np.ndarray:
+        """Add up one number per value, row by row."""
+        totals = np.zeros(len(self), np.result_type(per_value, np.int64))
+        filled = self.lengths > 0
+        totals[filled] = np.add.reduceat(per_value, self.starts[filled], dtype=totals.dtype)
+        return totals
+
+    def slots(self, rows: np.ndarray) -> np.ndarray:
+        """Where these rows' values lie."""
+        return Ragged.ranges(self.starts[rows], self.lengths[rows]).values
+
+    def take(self, rows: Rows) -> "Ragged":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
+            offsets = self.offsets[start : stop + 1]
+            return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+        # Arrow copies run by run, without an index as large as the result.
+        return Ragged.from_arrow(self.to_arrow().take(rows))
+
+    def filter(self, keep: np.ndarray) -> "Ragged":
+        """Only the values marked in `keep`; every row stays."""
+        return Ragged.from_lengths(self.values[keep], self.sum(keep))
+
+    def first(self, count: int | np.ndarray) -> "Ragged":
+        return self._cut(self.starts, np.minimum(self.lengths, count))
+
+    def last(self, count: int | np.ndarray) -> "Ragged":
+        lengths = np.minimum(self.lengths, count)
+        return self._cut(self.offsets[1:] - lengths, lengths)
+
+    def _cut(self, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
+        slots = Ragged.ranges(starts, lengths)
+        return slots.holding(self.values[slots.values])
+
+    def or_else(self, value: int) -> "Ragged":
+        """Empty rows become `[value]`."""
+        values = np.insert(self.values, self.starts[self.lengths == 0], value)
+        return Ragged.from_lengths(values, np.maximum(self.lengths, 1))
+
+    def padded(self, width: int, fill: float) -> np.ndarray:
+        """A matrix, padded on the right. No row may be longer than `width`."""
+        matrix = np.full((len(self), width), fill, self.values.dtype)
+        matrix[np.arange(width) < self.lengths[:, None]] = self.values
+        return matrix
+
+    def chunks(self, size: int) -> Iterator[slice]:
+        """Consecutive rows with about `size` values together, to bound memory."""
+        cuts = np.flatnonzero(np.diff(self.starts // size, prepend=-1))
+        return (slice(start, stop) for start, stop in pairwise([*cuts.tolist(), len(self)]))
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each length, the rows that have it and the matrix of their slots."""
+        order = np.argsort(self.lengths, kind="stable")
+        lengths, firsts = np.unique(self.lengths[order], return_index=True)
+        for length, rows in zip(lengths, np.split(order, firsts[1:]), strict=False):
+            yield rows, self.starts[rows, None] + np.arange(length)
+
+    def to_arrow(self, names: pa.Array | None = None) -> pa.Array:
+        """An Arrow list array of the values, or of the `names` that they index."""
+        values = pa.array(self.values) if names is None else names.take(self.values)
+        return pa.LargeListArray.from_arrays(self.offsets, values)

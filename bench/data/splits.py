@@ -1,0 +1,92 @@
+"""Cutting a dataset into train, validation and test."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bench.data.articles import Articles
+from bench.data.clicklog import ClickLog
+from bench.data.hashing import fingerprint
+from bench.data.impressions import Impressions, click_log
+from bench.errors import BenchError, unknown
+
+SPLITS = ("default", "paper")
+VALIDATION_SHARE = 0.1
+
+
+def moment(seconds: int) -> str:
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")
+
+
+def _content(part: Impressions) -> str:
+    labels = part.labels if part.labelled else None
+    return fingerprint(part.ids, part.users, part.times, part.history, part.candidates, labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`stream` is the whole test period, which feeds live counts; `test` is the part of it that is scored."""
+
+    train: Impressions
+    validation: Impressions
+    stream: Impressions
+    test: Impressions
+
+    @property
+    def articles(self) -> Articles:
+        return self.train.articles
+
+    @cached_property
+    def training_log(self) -> ClickLog:
+        return click_log(self.train, self.validation)
+
+    @cached_property
+    def log(self) -> ClickLog:
+        return click_log(self.train, self.validation, self.stream)
+
+    @cached_property
+    def training_fingerprint(self) -> str:
+        """Names all that `fit` can see."""
+        catalogue = [column.combine_chunks() for column in self.articles.to_table().columns]
+        return fingerprint(*catalogue, _content(self.train), _content(self.validation))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.training_fingerprint, _content(self.stream), self.test.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Two periods over one catalogue."""
+
+    name: str
+    train: Impressions
+    dev: Impressions
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.train.labelled:
+            raise BenchError(f"The training impressions of {self.name} have no click labels.")
+        if self.dev.times[0] < self.train.times[-1]:
+            raise BenchError(
+                f"Dev overlaps train in time: dev starts at {moment(self.dev.times[0])}, but train runs until "
+                f"{moment(self.train.times[-1])}. Models would be trained on the future."
+            )
+
+    def split(self, name: str = "default", test_sample: int | None = None) -> Split:
+        if name not in SPLITS:
+            raise unknown("split", name, SPLITS)
+        if name == "paper":
+            if not self.dev.labelled:
+                raise BenchError("The paper split validates on half of dev, which has no click labels.")
+            train, (validation, stream) = self.train, _cut(self.dev, len(self.dev) // 2)
+        else:
+            held_out = max(1, round(len(self.train) * VALIDATION_SHARE))
+            (train, validation), stream = _cut(self.train, len(self.train) - held_out), self.dev
+        return Split(train, validation, stream, stream.sample(test_sample))
+
+
+def _cut(part: Impressions, at: int) -> tuple[Impressions, Impressions]:
+    return part.take(slice(0, at)), part.take(slice(at, None))

@@ -1,0 +1,81 @@
+"""Paired t-tests between all models of one column at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Tests:
+    """Entry [a, b] is about model a minus model b. NaN where there is too little data to tell."""
+
+    difference: np.ndarray
+    plain_p: np.ndarray
+    """Student's paired two-sided test over impressions, as in the paper."""
+    p: np.ndarray
+    """With errors clustered by user and the variance between seeds added."""
+    margin: np.ndarray
+    """Half the width of the 95% interval that belongs to `p`."""
+    detectable: np.ndarray
+    """The true difference that this test would find four times in five."""
+
+
+def _squared_distances(rows: np.ndarray) -> np.ndarray:
+    rows = rows - rows[0]  # keeps the products small, so that little cancels
+    products = rows @ rows.T
+    return np.maximum(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products, 0)
+
+
+def _p_value(difference: np.ndarray, variance: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
+    # Equal models differ by rounding alone, and so does their variance.
+    return np.where(np.abs(difference) < 1e-12, 1.0, 2 * stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
+
+
+def paired_tests(values: np.ndarray, users: np.ndarray, seed_means: list[np.ndarray]) -> Tests:
+    """`values` is (models, impressions), averaged over seeds; `users` numbers each impression's user from 0."""
+    count, means = values.shape[1], values.mean(axis=1)
+    centred, difference = values - means[:, None], np.subtract.outer(means, means)
+    by_user = np.array([np.bincount(users, row) for row in centred])
+    clusters = np.float64(by_user.shape[1])
+    seeds = np.array([len(runs) for runs in seed_means])
+    seed_variance = np.array([runs.var(ddof=1) / len(runs) if len(runs) > 1 else 0.0 for runs in seed_means])
+    seed_term = seed_variance**2 / np.maximum(seeds - 1, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        plain_variance = _squared_distances(centred) / (count * (count - 1))
+        user_variance = _squared_distances(by_user) / count**2 * (clusters / (clusters - 1))
+        variance = user_variance + np.add.outer(seed_variance, seed_variance)
+        # Welch-Satterthwaite
+        freedom = variance**2 / (user_variance**2 / (clusters - 1) + np.add.outer(seed_term, seed_term))
+        freedom = np.where(variance == 0, clusters - 1, freedom)
+        critical, error = stdtrit(freedom, 1 - ALPHA / 2), np.sqrt(variance)
+        return Tests(
+            difference,
+            _p_value(difference, plain_variance, count - 1),
+            _p_value(difference, variance, freedom),
+            critical * error,
+            (critical + stdtrit(freedom, POWER)) * error,
+        )
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's step-down correction. A test that could not be made counts as p = 1."""
+    p = np.nan_to_num(p, nan=1.0)
+    order, corrected = np.argsort(p), np.empty(len(p))
+    corrected[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return corrected
+
+
+def holm_over_pairs(p: np.ndarray) -> np.ndarray:
+    """The same for a symmetric matrix, in which each pair counts once."""
+    upper, corrected = np.triu_indices(len(p), 1), np.ones_like(p)
+    corrected[upper] = corrected.T[upper] = holm(p[upper])
+    return corrected
+
+
+def below_best(means: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """Which of a column's values are significantly below its best."""
+    return holm_over_pairs(p)[np.argmax(means)] < ALPHA

@@ -1,0 +1,109 @@
+"""All that evaluation needs to know about a test set. It holds no article text."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from bench.data.articles import find
+from bench.data.hashing import hash_pairs, hash_strings
+from bench.data.impressions import Impressions
+from bench.data.ragged import Ragged, Rows
+from bench.data.tags import DIVERSITY_WINDOW, is_diverse
+
+NEW_WINDOW = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    ids: pa.Array
+    categories: pa.Array
+    trained: np.ndarray
+    """Whether the article appears in training."""
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return hash_strings(self.ids)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return find(self.categories, self.categories.unique())
+
+    @cached_property
+    def has_categories(self) -> bool:
+        return self.categories.unique().to_pylist() != [""]
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One entry per impression. Scores line up with `candidates.values`."""
+
+    catalogue: Catalogue
+    ids: pa.Array
+    users: pa.Array
+    history_lengths: np.ndarray
+    recent: Ragged
+    candidates: Ragged
+    labels: Ragged
+    file_rows: np.ndarray
+    file_positions: Ragged
+
+    @staticmethod
+    def of(test: Impressions, trained: np.ndarray | None = None) -> "Truth":
+        articles = test.articles
+        return Truth(
+            Catalogue(articles.ids, articles.category, np.zeros(len(articles), bool) if trained is None else trained),
+            test.ids,
+            test.users,
+            test.history.lengths,
+            test.history.last(max(NEW_WINDOW, DIVERSITY_WINDOW)),
+            test.candidates,
+            test.candidates.holding(test.labels),
+            test.file_rows,
+            test.candidates.holding(test.file_positions),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def _columns(self) -> dict[str, Ragged | np.ndarray | pa.Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+
+    def take(self, rows: Rows) -> "Truth":
+        def cut(column: Ragged | np.ndarray | pa.Array) -> Ragged | np.ndarray | pa.Array:
+            return column[rows] if isinstance(rows, slice) and not isinstance(column, Ragged) else column.take(rows)  # type: ignore[arg-type]
+
+        return replace(self, **{name: cut(column) for name, column in self._columns().items()})  # type: ignore[arg-type]
+
+    @cached_property
+    def judgeable(self) -> np.ndarray:
+        clicks = self.labels.sum(self.labels.values)
+        return (clicks > 0) & (clicks < self.labels.lengths)
+
+    def tie_breaks(self) -> np.ndarray:
+        """An order for equal scores that is the same for every model and blind to file position."""
+        impressions = self.candidates.spread(hash_strings(self.ids))
+        return hash_pairs(impressions, self.catalogue.hashes[self.candidates.values], seed=0)
+
+    def diverse(self, articles: Ragged, window: int = DIVERSITY_WINDOW) -> np.ndarray:
+        return is_diverse(self.recent, articles, self.catalogue.codes, window)
+
+    def to_tables(self) -> tuple[pa.Table, pa.Table]:
+        """Articles and impressions."""
+        columns = {name: c.to_arrow() if isinstance(c, Ragged) else c for name, c in self._columns().items()}
+        catalogue = {field.name: getattr(self.catalogue, field.name) for field in fields(Catalogue)}
+        return pa.table(catalogue), pa.table(columns)
+
+    @staticmethod
+    def from_tables(articles: pa.Table, impressions: pa.Table) -> "Truth":
+        def read(table: pa.Table) -> dict[str, Ragged | np.ndarray | pa.Array]:
+            return {name: _from_arrow(table[name].combine_chunks()) for name in table.column_names}
+
+        return Truth(Catalogue(**read(articles)), **read(impressions))  # type: ignore[arg-type]
+
+
+def _from_arrow(column: pa.Array) -> Ragged | np.ndarray | pa.Array:
+    if pa.types.is_large_list(column.type):
+        return Ragged.from_arrow(column)
+    return column if pa.types.is_string(column.type) else column.to_numpy(zero_copy_only=False)

@@ -1,0 +1,123 @@
+"""The one interface that every recommender implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from bench.data.impressions import Impressions, Requests
+from bench.data.ragged import Ragged
+from bench.data.splits import Split
+from bench.errors import BenchError
+from bench.state import load_attributes, save_attributes
+
+INPUTS = ("history", "user", "text", "live", "profile")
+
+NameOrPath = Annotated[str, Field(json_schema_extra={"path": True})]
+"""A setting that may name a file or folder. If it does, a change of content invalidates stored results."""
+
+
+class Settings(BaseModel):
+    """A model's typed settings. A field's docstring is shown by `bench models`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, serialize_by_alias=True
+    )
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval for `bench tune` to search; whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass
+class FitContext:
+    """What the harness lends to `fit`, and what `fit` reports back."""
+
+    checkpoints: Path | None = None
+    """A folder that survives an interruption, for resuming."""
+    progress: Callable[[int, int], None] = lambda done, total: None
+    report: dict[str, Any] = field(default_factory=dict)
+    """Stored with the result: `train_seconds`, `fit_examples`, `parameters`, `cut_short`, `curve`."""
+
+
+class Recommender(ABC):
+    """Subclass this and write `score`, plus `fit` if the model learns."""
+
+    Config: ClassVar[type[Settings]] = Settings
+    label: ClassVar[str | None] = None
+    """The name in tables, if not the one on the command line."""
+    seeded: ClassVar[bool] = True
+    """False if the seed changes nothing: the model then runs once however many seeds are asked for."""
+    exact: ClassVar[bool] = False
+    """True if the scores are the same on every machine, so that `bench check` allows no difference."""
+    defining: ClassVar[tuple[str, ...]] = ()
+    """Settings that make the model what its name says. Overriding one shows in its label."""
+    demo: ClassVar[dict[str, Any]] = {}
+    """Small budgets that apply to the demo alone."""
+    search_space: ClassVar[dict[str, Range | list[Any]]] = {}
+    inputs: frozenset[str] = frozenset({"history", "user", "text"})
+    """Any of INPUTS. History, user, live counts and profile are withheld unless named here."""
+
+    def __init__(self, config: Any = None, seed: int = 0) -> None:
+        self.config = self.Config() if config is None else config
+        self.seed = seed
+
+    def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:  # noqa: B027
+        """Learn from `train`; use `validation` to choose among what was learned."""
+
+    @abstractmethod
+    def score(self, requests: Requests) -> np.ndarray:
+        """One finite number per entry of `requests.candidates.values`; higher ranks first."""
+
+    def save(self, folder: Path) -> None:
+        """Store what `fit` learned. By default: the attributes that are arrays or JSON values."""
+        save_attributes({name: value for name, value in vars(self).items() if name not in _GIVEN}, folder)
+
+    def load(self, folder: Path) -> None:
+        vars(self).update(load_attributes(folder))
+
+    def shards(self, requests: Requests) -> list[np.ndarray]:
+        """Groups of request rows that take at most about a minute to score. Each is stored when done."""
+        return shards_of(requests.candidates, 1 << 21)
+
+    def expected_seconds(self, split: Split) -> float:
+        """A rough forecast of fitting and scoring, announced before a run."""
+        return 0.0
+
+    def facts(self, requests: Requests) -> dict[str, float]:
+        """Shares worth reporting beside the scores, such as of candidates never seen in training."""
+        return {}
+
+    def steered(self, want: str) -> "Recommender":
+        """This model, asked for `diverse` or `similar` topics."""
+        raise BenchError(f"This model cannot be asked for {want} topics. Try pbnr-cached.")
+
+    def explain(self, requests: Requests) -> list[str] | None:
+        """For a model whose score is the logit of "yes": the text it is given for each candidate."""
+        return None
+
+
+_GIVEN = ("config", "seed", "inputs")
+
+
+def shards_of(rows: Ragged, size: int) -> list[np.ndarray]:
+    return [np.arange(chunk.start, chunk.stop) for chunk in rows.chunks(size)]
+
+
+def checked_scores(model: Recommender, requests: Requests) -> np.ndarray:
+    """The model's scores, refused unless there is one finite number per candidate."""
+    scores = np.asarray(model.score(requests), dtype=np.float64)
+    if scores.shape != (wanted := requests.candidates.values.shape):
+        raise BenchError(f"score() returned an array of shape {scores.shape} for {wanted[0]} candidates.")
+    if not np.isfinite(scores).all():
+        raise BenchError(f"score() returned {(~np.isfinite(scores)).sum()} scores that are NaN or infinite.")
+    return scores

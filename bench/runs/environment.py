@@ -1,0 +1,71 @@
+"""What a result was made with, and what it cost."""
+
+import os
+import platform
+import subprocess
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+_PACKAGES = ("newsbench", "numpy", "pyarrow", "scipy", "torch", "transformers", "tokenizers", "lightgbm", "recbole")
+
+
+def _commit(folder: Path) -> str | None:
+    command = ["git", "-C", str(folder), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+@cache
+def environment() -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    checkout = Path(__file__).parents[2]
+    return {
+        "versions": versions,
+        "git_commit": _commit(checkout) if (checkout / ".git").exists() else None,
+        "working_folder_commit": _commit(Path.cwd()),
+        "hardware": {
+            "processor": _processor(),
+            "cores": os.cpu_count(),
+            "memory_gb": round(psutil.virtual_memory().total / 2**30),
+            "system": platform.system(),
+        },
+    }
+
+
+class PeakMemory:
+    """The most memory that this process held during a block, sampled twenty times a second."""
+
+    def __enter__(self) -> Self:
+        self.megabytes, self._stop = 0.0, threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+        return self
+
+    def _watch(self) -> None:
+        process, stopped = psutil.Process(), False
+        while not stopped:
+            stopped = self._stop.wait(0.05)
+            self.megabytes = max(self.megabytes, process.memory_info().rss / 2**20)
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()

@@ -1,0 +1,166 @@
+"""Reading a results folder. Neither the data nor torch is needed."""
+
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bench.errors import BenchError, unknown
+from bench.evaluation import summary
+from bench.evaluation.metrics import per_impression
+from bench.evaluation.names import METRICS, SLICES, VIEWS
+from bench.evaluation.summary import Column, Run
+from bench.evaluation.truth import Truth
+from bench.files import key_of, read_cached, stamp, write_json
+from bench.runs import registry
+from bench.runs.sourcecode import source_key
+from bench.runs.store import LEADERBOARD, Store
+
+log = logging.getLogger(__name__)
+
+
+class Results:
+    """The rows of one split, by default those of the latest run."""
+
+    def __init__(
+        self, folder: str | Path | None = None, *, board: str = LEADERBOARD, fingerprint: str | None = None
+    ) -> None:
+        self._folder, self.board, self._fingerprint = folder, board, fingerprint
+
+    @cached_property
+    def store(self) -> Store:
+        return Store.existing(self._folder)
+
+    @cached_property
+    def _manifest(self) -> dict[str, Any]:
+        return self.store.manifest()
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The data and the split."""
+        return dict(self._manifest["splits"][self._fingerprint or self._manifest["current"]])
+
+    @cached_property
+    def rows(self) -> dict[str, dict[str, Any]]:
+        """By model name: the paper's rows, then the others."""
+        rows = self.info["boards"].get(self.board, {})
+        if self.board != LEADERBOARD:
+            return dict(rows)
+        places = {name: place for place, name in enumerate(registry.registered())}
+        ordered = sorted(rows, key=lambda name: (rows[name]["section"] != "paper", places.get(name, len(places)), name))
+        return {name: rows[name] for name in ordered}
+
+    def only(self, models: list[str]) -> "Results":
+        """The same with fewer rows. Marks are corrected over the rows that remain."""
+        fewer = Results(self.store.path, board=self.board, fingerprint=self.info["fingerprint"])
+        fewer.rows = {name: self.row(name) for name in models}
+        return fewer
+
+    def row(self, model: str) -> dict[str, Any]:
+        if model not in self.rows:
+            raise unknown("model in these results", model, self.rows)
+        return self.rows[model]
+
+    @property
+    def elsewhere(self) -> list[str]:
+        """Models that this folder holds only for other splits."""
+        boards = [split["boards"].get(self.board, {}) for split in self._manifest["splits"].values()]
+        return sorted({name for rows in boards for name in rows} - self.info["boards"].get(self.board, {}).keys())
+
+    @cached_property
+    def jobs(self) -> dict[str, list[dict[str, Any]]]:
+        """Per model and seed: config, costs, versions, commit and hardware."""
+        return {name: [self.store.scores(key).record() for key in row["jobs"]] for name, row in self.rows.items()}
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """Models whose code is no longer what made their scores."""
+
+        def changed(row: dict[str, Any]) -> bool:
+            try:
+                return bool(row["target"]) and registry.ModelRef(row["target"]).source() != row["source"]
+            except (OSError, BenchError):
+                return True
+
+        return [name for name, row in self.rows.items() if changed(row)]
+
+    @cached_property
+    def truth(self) -> Truth:
+        return self.store.read_truth(self.info["fingerprint"])
+
+    def job_key(self, model: str, seed: int | None = None) -> str:
+        keys = self.row(model)["jobs"]
+        if seed is not None and not 0 <= seed < len(keys):
+            raise BenchError(f"{model} has no seed {seed}; it has {', '.join(map(str, range(len(keys))))}.")
+        return str(keys[seed or 0])
+
+    def scores(self, model: str, view: str = "all", seed: int | None = None) -> np.ndarray:
+        """One score per entry of `truth.candidates.values`."""
+        if view not in VIEWS:
+            raise unknown("view", view, VIEWS)
+        key = self.job_key(model, seed)
+        if view not in self.store.scores(key).record()["views"]:
+            raise BenchError(f"{model} has no scores for the view {view}.")
+        return self.store.read_scores(key, view)
+
+    def _require_metrics(self) -> None:
+        if not self.info["labelled"]:
+            raise BenchError("The test impressions have no click labels, so there are no metrics. `bench export` works.")
+        if not self.info["judged"]:
+            raise BenchError("No test impression has both a click and a non-click, so there are no metrics.")
+        if not self.rows:
+            raise BenchError(f"{self.store.path} has no finished model for its current split.")
+
+    def runs(self, model: str) -> Iterator[Run]:
+        """Each seed's per-impression values, by view. A view that was never scored holds NaN."""
+        self._require_metrics()
+        for key in self.row(model)["jobs"]:
+            files = self.store.scores(key).record()["views"]
+            views = {name: view for view, name in files.items()}
+            measured = {name: per_impression(self.truth, self.store.read_scores(key, view)) for name, view in views.items()}
+            blank = {metric: np.full_like(values, np.nan) for metric, values in measured[files["all"]].items()}
+            yield {view: measured[files[view]] if view in files else blank for view in VIEWS}
+
+    def per_impression(self, model: str, view: str = "all") -> pa.Table:
+        """Every metric for each judged impression, averaged over seeds."""
+        if view not in VIEWS:
+            raise unknown("view", view, VIEWS)
+        runs, judged = [run[view] for run in self.runs(model)], self.truth.judgeable
+        ids = {"impression_id": self.truth.ids.filter(judged), "user_id": self.truth.users.filter(judged)}
+        return pa.table(ids | {metric: np.mean([run[metric] for run in runs], axis=0) for metric in runs[0]})
+
+    @cached_property
+    def columns(self) -> dict[str, dict[str, Column]]:
+        """Means and tests by slice and metric. Kept until a score file or the evaluation code changes."""
+        self._require_metrics()
+        folders = [self.store.scores(key).path for row in self.rows.values() for key in row["jobs"]]
+        files = [(file.name, stamp(file)) for folder in folders for file in sorted(folder.glob("*.*"))]
+        rows = [row["jobs"] for row in self.rows.values()]
+        memo = self.store.cache / f"{key_of(rows, files, source_key(summary.__name__))}.json"
+        kept = read_cached(memo)
+        if isinstance(kept, dict) and kept.get("checksum") == key_of(kept.get("columns")):
+            return {name: {m: Column.from_json(c) for m, c in part.items()} for name, part in kept["columns"].items()}
+        columns = summary.summarise(self.truth, map(self.runs, self.rows))
+        stored = {name: {metric: c.to_json() for metric, c in part.items()} for name, part in columns.items()}
+        try:
+            write_json(memo, {"columns": stored, "checksum": key_of(stored)})
+        except OSError:  # a read-only folder still gives its tables
+            log.debug("Could not keep %s.", memo)
+        return columns
+
+    def column(self, metric: str, slice: str = "all") -> Column:
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        if slice not in SLICES:
+            raise unknown("slice", slice, SLICES)
+        if metric not in self.columns.get(slice, {}):
+            raise BenchError(f"This data gives no {metric} on the slice {slice}.")
+        return self.columns[slice][metric]
+
+    def value(self, model: str, metric: str = "auc", slice: str = "all") -> float:
+        self.row(model)
+        return float(self.column(metric, slice).means[list(self.rows).index(model)])

@@ -1,0 +1,99 @@
+"""A split of some data and the folder for its results. The data is read only if a job needs it."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.data.sources import DEMO, Source
+from bench.data.splits import SPLITS, Dataset, Split
+from bench.data.stats import statistics
+from bench.errors import BenchError, unknown
+from bench.evaluation.truth import Truth
+from bench.files import key_of
+from bench.runs.sealed import Damaged
+from bench.runs.sourcecode import source_key
+from bench.runs.store import ROOT, Store
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(
+        self,
+        data: str | Path = DEMO,
+        split: str = "default",
+        test_sample: int | None = None,
+        results: str | Path | None = None,
+    ) -> None:
+        if split not in SPLITS:
+            raise unknown("split", split, SPLITS)
+        if test_sample is not None and test_sample < 1:
+            raise BenchError("The test sample must hold at least one impression.")
+        self.source = Source.find(data)
+        self.options = {"data": self.source.argument, "split": split, "test_sample": test_sample}
+        self.store = Store(ROOT / self.source.name if results is None else results)
+        self.store.manifest()  # refuses a newer format before any work
+        self._stamp = key_of(self.source.stamp(), self.options, source_key(__name__))
+
+    @staticmethod
+    def of_results(store: Store) -> "Session":
+        """The data and split behind a folder's current tables."""
+        manifest = store.manifest()
+        session = Session(**manifest["splits"][manifest["current"]]["options"], results=store.path)
+        if session.split.fingerprint != manifest["current"]:
+            raise BenchError(f"{session.source.argument} has changed since the results in {store.path} were made.")
+        return session
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.source.read()
+
+    @cached_property
+    def split(self) -> Split:
+        return self.dataset.split(str(self.options["split"]), self.options["test_sample"])  # type: ignore[arg-type]
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The manifest's entry for this split, which this makes the current one."""
+        splits = self.store.manifest()["splits"].values()
+        known = next((entry for entry in splits if entry["stamp"] == self._stamp), None)
+        entry = known if known and self._is_whole(known["fingerprint"]) else self._describe()
+        with self.store.editing() as manifest:
+            boards = manifest["splits"].get(entry["fingerprint"], {}).get("boards", {})
+            manifest["splits"][entry["fingerprint"]] = entry = entry | {"boards": boards}
+            manifest["current"] = entry["fingerprint"]
+        self.store.mark_latest()
+        for note in entry["notes"]:
+            log.warning("%s", note)
+        return entry
+
+    def _is_whole(self, fingerprint: str) -> bool:
+        try:
+            self.store.split(fingerprint).verified()
+        except Damaged as damage:
+            log.warning("%s is damaged; writing it again.", damage.file)
+            return False
+        return True
+
+    def _describe(self) -> dict[str, Any]:
+        split, notes = self.split, list(self.dataset.notes)
+        truth = Truth.of(split.test, split.train.article_mask())
+        self.store.write_truth(split.fingerprint, truth)
+        if not split.test.labelled:
+            notes.append("The test impressions have no labels: live counts stop before them, and there are no metrics.")
+        return {
+            "fingerprint": split.fingerprint,
+            "training_fingerprint": split.training_fingerprint,
+            "stamp": self._stamp,
+            "options": self.options,
+            "name": self.dataset.name,
+            "synthetic": self.dataset.synthetic,
+            "labelled": split.test.labelled,
+            "has_text": split.articles.has("title"),
+            "impressions": len(split.test),
+            "judged": int(truth.judgeable.sum()),
+            "sampled_from": len(split.stream) if len(split.test) < len(split.stream) else None,
+            "statistics": statistics(split),
+            "notes": notes,
+        }

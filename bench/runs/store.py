@@ -1,0 +1,135 @@
+"""A results folder: its manifest, and where splits, fitted models and scores lie in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from bench.errors import BenchError
+from bench.files import key_of, read_json, write_json, write_text
+from bench.runs.sealed import Sealed
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from bench.evaluation.truth import Truth
+
+FORMAT = 1
+ROOT = Path("results")
+_LATEST = ROOT / "latest"
+LEADERBOARD = "leaderboard"
+
+
+class Store:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    @staticmethod
+    def existing(path: str | Path | None) -> "Store":
+        """The named folder, or that of the latest run."""
+        if path is None:
+            if not _LATEST.is_file():
+                raise BenchError("There are no results here yet. Start with `bench run`, or name them: --results DIR.")
+            path = _LATEST.read_text(encoding="utf-8").rstrip("\n")
+        store = Store(path)
+        if not store.manifest()["current"]:
+            raise BenchError(f"{path} holds no results. Start with `bench run`.")
+        return store
+
+    def mark_latest(self) -> None:
+        try:
+            write_text(_LATEST, f"{self.path}\n")
+        except OSError:  # the working folder may be read-only when --results points elsewhere
+            return
+
+    def manifest(self) -> dict[str, Any]:
+        """`splits[fingerprint]` describes a split, and its `boards` say which jobs each row shows."""
+        file = self.path / "manifest.json"
+        if not file.exists():
+            return {"format": FORMAT, "current": None, "splits": {}}
+        try:
+            manifest: dict[str, Any] = read_json(file)
+            if manifest["format"] > FORMAT:
+                raise BenchError(
+                    f"{self.path} has results format {manifest['format']}, and this newsbench reads up to {FORMAT}. "
+                    "Upgrade newsbench."
+                )
+            if manifest.pop("checksum") == key_of(manifest):
+                return manifest
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise BenchError(f"{file} is damaged. Delete it and repeat your runs: finished jobs are reused.")
+
+    @contextmanager
+    def editing(self) -> Iterator[dict[str, Any]]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / "manifest.lock"):
+            manifest = self.manifest()
+            yield manifest
+            write_json(self.path / "manifest.json", manifest | {"checksum": key_of(manifest)})
+
+    def set_row(self, fingerprint: str, board: str, name: str, row: dict[str, Any] | None) -> None:
+        with self.editing() as manifest:
+            rows = manifest["splits"][fingerprint]["boards"].setdefault(board, {})
+            if row is None:
+                rows.pop(name, None)
+            else:
+                rows[name] = row
+
+    def split(self, fingerprint: str) -> Sealed:
+        return Sealed(self.path / "splits" / fingerprint)
+
+    def fit(self, key: str) -> Sealed:
+        return Sealed(self.path / "fits" / key)
+
+    def scores(self, key: str) -> Sealed:
+        return Sealed(self.path / "scores" / key)
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
+
+    def write_truth(self, fingerprint: str, truth: "Truth") -> None:
+        import pyarrow.parquet
+
+        folder = self.split(fingerprint)
+        with folder.lock():
+            folder.reset()
+            for name, table in zip(("articles", "impressions"), truth.to_tables(), strict=True):
+                pyarrow.parquet.write_table(table, folder.path / f"{name}.parquet", use_dictionary=False)
+            folder.seal({})
+
+    def read_truth(self, fingerprint: str) -> "Truth":
+        from pyarrow.parquet import ParquetFile
+
+        from bench.evaluation.truth import Truth
+
+        folder = self.split(fingerprint)
+        with folder.lock():
+            folder.verified()
+            return Truth.from_tables(*(ParquetFile(folder.path / f"{name}.parquet").read() for name in ("articles", "impressions")))
+
+    def read_scores(self, key: str, view: str) -> "np.ndarray":
+        import numpy as np
+
+        folder = self.scores(key)
+        name = folder.record()["views"][view]
+        folder.verified(name)
+        scores: np.ndarray = np.load(folder.path / name).astype(np.float64)
+        return scores
+
+    def write_scores(self, key: str, views: "dict[str, np.ndarray]", record: dict[str, Any]) -> None:
+        """Views that are the same array share a file."""
+        import numpy as np
+
+        folder, names = self.scores(key), {}
+        folder.reset()
+        for view, scores in views.items():
+            names[view] = f"{next(first for first, other in views.items() if other is scores)}.npy"
+            if names[view] == f"{view}.npy":
+                with np.errstate(over="ignore"):
+                    narrow = scores.astype(np.float32)
+                np.save(folder.path / names[view], narrow if np.array_equal(narrow, scores) else scores)
+        folder.seal(record | {"views": names})

@@ -1,0 +1,106 @@
+"""Sequences of vectors without padding and without repeats."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.data.ragged import Ragged
+from bench.training.device import to_device
+
+
+class Layout:
+    """Non-empty sequences laid end to end, longest first, so that equal lengths form dense blocks."""
+
+    def __init__(self, rows: Ragged, device: torch.device) -> None:
+        self.device = device
+        self.order = np.argsort(-rows.lengths, kind="stable")
+        self.rows = rows.take(self.order)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return to_device(array, self.device)
+
+    @cached_property
+    def index(self) -> Tensor:
+        """Per position, the value that the layout was made from."""
+        return self.tensor(self.rows.values)
+
+    @cached_property
+    def owners(self) -> Tensor:
+        return self.tensor(self.rows.owners)
+
+    @cached_property
+    def starts(self) -> Tensor:
+        return self.tensor(self.rows.starts)
+
+    @cached_property
+    def _places(self) -> Tensor:
+        return self.tensor(np.argsort(self.order))
+
+    def restore(self, per_sequence: Tensor) -> Tensor:
+        """Back from longest first to the original order."""
+        return per_sequence.index_select(0, self._places)
+
+    @cached_property
+    def _shapes(self) -> list[tuple[int, int]]:
+        lengths, counts = np.unique(self.rows.lengths, return_counts=True)
+        return list(zip(counts[::-1].tolist(), lengths[::-1].tolist(), strict=True))
+
+    def blocks(self, per_position: Tensor) -> list[Tensor]:
+        """One view of shape (sequences, length, ...) for each length."""
+        parts = per_position.split([count * length for count, length in self._shapes])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def padded(self, per_position: Tensor) -> tuple[Tensor, Tensor]:
+        """Shape (sequences, longest, size) in the original order, and a mask that is True at real positions."""
+        slots = self.rows.holding(np.arange(len(per_position))).take(np.argsort(self.order))
+        matrix = self.tensor(slots.padded(int(slots.lengths.max()), -1))
+        return nn.functional.embedding(matrix.clamp(min=0), per_position), matrix >= 0
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Words of titles, or articles of histories. None is empty.
+
+    `table` holds each distinct vector once, so a layer that works position by position should be applied
+    to it. Encoders that want an ordinary tensor call `padded`.
+    """
+
+    layout: Layout
+    table: Tensor
+    shared: bool = True
+    """Whether positions look up `table` through the layout's index, rather than having a row each."""
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Per position, its row of the table."""
+        return self.layout.rows.values if self.shared else np.arange(len(self.table))
+
+    @property
+    def index(self) -> Tensor:
+        return self.layout.index if self.shared else torch.arange(len(self.table), device=self.table.device)
+
+    def expand(self, per_row: Tensor) -> Tensor:
+        """From one entry per table row to one per position."""
+        return per_row.index_select(0, self.layout.index) if self.shared else per_row
+
+    def holding(self, per_position: Tensor) -> "Sequences":
+        return replace(self, table=per_position, shared=False)
+
+    def weighted_sum(self, weights: Tensor) -> Tensor:
+        """One vector per sequence, in the original order, from one weight per position."""
+        sums = nn.functional.embedding_bag(
+            self.index, self.table.float(), self.layout.starts, mode="sum", per_sample_weights=weights.float()
+        )
+        return self.layout.restore(sums)
+
+    def mean(self) -> Tensor:
+        rows = self.layout.rows
+        return self.weighted_sum(self.layout.tensor(rows.spread(1 / rows.lengths)))
+
+    def padded(self) -> tuple[Tensor, Tensor]:
+        """Shape (sequences, longest, size) with zeros as padding, and a mask that is True at real positions."""
+        values, mask = self.layout.padded(self.expand(self.table))
+        return values * mask[..., None], mask

@@ -1,0 +1,79 @@
+"""What exact and cached PBNR share: the backbone, the two answers, the loss and the optimiser."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn import functional
+from torch.optim import AdamW, Optimizer
+
+from bench.errors import BenchError
+from bench.files import read_json
+from bench.model import Settings
+from bench.training.pretrained import load_pretrained
+from bench.training.recommender import TorchRecommender
+from pbnr.settings import AnswerSettings
+from pbnr.t5 import T5, Shape
+
+
+def mixed_loss(nll: Tensor, logits: Tensor, weight: float) -> Tensor:
+    """(1 - weight) NLL + weight BPR over pairs, from shape (clicks, 1 + non-clicks) with the click first.
+
+    A click's prompt is computed once but counts once per pair.
+    """
+    preference = logits.sigmoid()
+    ranking = -functional.logsigmoid(preference[:, :1] - preference[:, 1:]).mean()
+    return (1 - weight) * (nll[:, 0].mean() + nll[:, 1:].mean()) / 2 + weight * ranking
+
+
+class Answering(TorchRecommender):
+    """Scores are the logit of "yes" minus that of "no"; their sigmoid is P(yes)."""
+
+    Config: ClassVar[type[Settings]] = AnswerSettings
+    gradient_clip = 1.0
+
+    def pretrained(self) -> T5:
+        model, tokenizer = load_pretrained(self.config.backbone, "T5ForConditionalGeneration")
+        t5 = T5.from_transformers(model, self.config.dropout)
+        self._adopt(tokenizer, t5.shape)
+        return t5
+
+    def stored_shape(self, folder: Path) -> Shape:
+        self._adopt(Tokenizer.from_file(str(folder / "tokenizer.json")), Shape(**read_json(folder / "shape.json")))
+        return self.shape
+
+    def _adopt(self, tokenizer: Tokenizer, shape: Shape) -> None:
+        self.tokenizer, self.shape = tokenizer, shape
+        yes, no = (tokenizer.encode(word).ids for word in ("yes", "no"))
+        if len(yes) != 2 or len(no) != 2 or yes == no:
+            raise BenchError('The backbone\'s tokenizer must give "yes" and "no" one token each, then an end token.')
+        self.answers = np.array([yes, no])
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
+        (folder / "shape.json").write_text(json.dumps(asdict(self.shape)))
+
+    def yes_minus_no(self, states: Tensor, output: Tensor) -> Tensor:
+        """In float32 whatever the precision, or near scores would tie."""
+        yes, no = output.index_select(0, self.tensor(self.answers[:, 0]))
+        return (states.float() * (yes - no)).sum(-1)
+
+    def optimizers(self) -> list[Optimizer]:
+        trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        return [AdamW(trained, self.config.learning_rate, weight_decay=self.config.weight_decay, fused=True)]
+
+    def schedule(self, step: int, length: int) -> float:
+        rising = int(self.config.warm_up * length)
+        return (step + 1) / (rising + 1) if step < rising else (length - step) / (length - rising)
+
+
+def token_nll(states: Tensor, output: Tensor, targets: Tensor) -> Tensor:
+    """Over the whole vocabulary, as the mean over each answer's tokens."""
+    logits = functional.linear(states, output).float()
+    return -torch.gather(logits.log_softmax(-1), 2, targets[..., None]).mean((1, 2))

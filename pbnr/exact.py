@@ -1,0 +1,119 @@
+"""PBNR as in the paper: T5 reads one prompt for each pair of a user and a candidate."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow.compute as pc
+import torch
+from torch import Tensor, nn
+
+from bench.data.hashing import hash_rows, mix
+from bench.data.impressions import Impressions, Requests
+from bench.data.ragged import Ragged
+from bench.data.splits import Split
+from bench.errors import BenchError
+from bench.model import Range, Recommender, Settings
+from bench.training.sequences import Layout
+from pbnr.answering import Answering, mixed_loss, token_nll
+from pbnr.prompts import Prompts, describe, tagged
+from pbnr.settings import WANTS, PromptSettings, slots_of
+from pbnr.t5 import T5
+
+_SHARD_PROMPTS = 1500
+
+
+class PBNR(Answering):
+    """T5 is fine-tuned to say whether the user will read the candidate."""
+
+    Config: ClassVar[type[Settings]] = PromptSettings
+    defining = ("lambda", "template", "article", "tag", "trained_on", "backbone")
+    demo = {"max_steps": 30, "history": 3, "validation_sample": 16}
+    search_space = {"learning_rate": Range(1e-4, 3e-3, log=True), "dropout": Range(0.0, 0.2)}
+    network: T5
+
+    def __init__(self, config: Any = None, seed: int = 0) -> None:
+        super().__init__(config, seed)
+        extra = {"live": self.config.tag == "popular", "profile": "profile" in slots_of(self.config.template)}
+        self.inputs = frozenset({"history", "text", *(name for name, used in extra.items() if used)})
+
+    def build(self, train: Impressions) -> nn.Module:
+        return self.pretrained()
+
+    def rebuild(self, folder: Path) -> nn.Module:
+        return T5(self.stored_shape(folder), self.config.dropout)
+
+    @property
+    def clicks_per_step(self) -> int:
+        return int(-(-self.config.batch_size // self.config.negatives))
+
+    def _wanted(self, impressions: Impressions) -> np.ndarray:
+        if self.config.trained_on == "all":
+            return np.ones(len(impressions.labels), bool)
+        return tagged(impressions, "diverse", self.config) == (self.config.trained_on == "diverse")
+
+    def training_clicks(self, train: Impressions) -> np.ndarray:
+        return (train.labels == 1) & self._wanted(train)
+
+    def validation_rows(self, validation: Impressions) -> np.ndarray:
+        strays = (validation.labels == 1) & ~self._wanted(validation)
+        return validation.judgeable & (validation.candidates.sum(strays) == 0)
+
+    def _states(self, tokens: Ragged, answers: np.ndarray) -> Tensor:
+        inputs = np.insert(answers, 0, self.shape.start_token, axis=1)
+        return self.network.decode(Layout(tokens, self.hardware.device), self.tensor(inputs))
+
+    def loss(self, examples: Requests) -> Tensor:
+        prompts = Prompts.of(examples, self.config, self.tokenizer)
+        # A prompt that repeats with the same answer is computed once.
+        distinct, places = np.unique(prompts.places * 2 + (examples.candidates.positions > 0), return_inverse=True)
+        targets = self.answers[distinct % 2]
+        states = self._states(prompts.tokens.take(distinct // 2), targets[:, :1])
+        nll = token_nll(states, self.network.output, self.tensor(targets))
+        logits = self.yes_minus_no(states[:, 0], self.network.output)
+        grid = self.tensor(places.reshape(len(examples), -1))
+        return mixed_loss(nll[grid], logits[grid], self.config.lambda_)
+
+    def predict(self, requests: Requests) -> Tensor:
+        prompts = Prompts.of(requests, self.config, self.tokenizer)
+        by_length = np.argsort(prompts.tokens.lengths, kind="stable")
+        tokens = prompts.tokens.take(by_length)
+        logits = []
+        for batch in map(tokens.take, tokens.chunks(1 << 16 if self.hardware.device.type == "cuda" else 1 << 12)):
+            states = self._states(batch, np.zeros((len(batch), 0), int))
+            logits.append(self.yes_minus_no(states[:, 0], self.network.output))
+        return torch.cat(logits)[self.tensor(np.argsort(by_length)[prompts.places])]
+
+    def shards(self, requests: Requests) -> list[np.ndarray]:
+        """Requests with the same context stay together, so that a prompt which they share is scored once."""
+        context = hash_rows(requests.history.last(self.config.history))
+        if requests.profile is not None:
+            context = mix(context) ^ hash_rows(requests.profile)
+        groups = np.unique(context, return_inverse=True)[1]
+        pairs = np.unique(requests.candidates.spread(groups) << 32 | requests.candidates.values)
+        prompts = np.bincount(pairs >> 32)
+        shard = ((np.cumsum(prompts) - prompts) // _SHARD_PROMPTS)[groups]
+        order = np.argsort(shard, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(shard[order])) + 1)
+
+    def operations(self, split: Split) -> tuple[float, float]:
+        """For T5-small, at about 3.5 letters a token."""
+        letters = pc.mean(pc.utf8_length(describe(split.articles, split.test.candidates.values[:1000], self.config.article)))
+        listed = np.minimum(split.test.history.lengths, self.config.history).mean() + 1
+        per_prompt = float(4e7 * (listed * letters.as_py() + len(self.config.template)) / 3.5)
+        return 3 * per_prompt * (1 + self.config.negatives), per_prompt
+
+    def facts(self, requests: Requests) -> dict[str, float]:
+        if self.config.tag == "none":
+            return {}
+        return {"tagged_share": float(tagged(requests, self.config.tag, self.config).mean())}
+
+    def steered(self, want: str) -> Recommender:
+        if WANTS[want] not in self.config.template:
+            sibling = {"diverse": "pbnr-3-3-star", "similar": "pbnr-4-3-star"}[want]
+            raise BenchError(f"This variant was not trained to give {want} topics. Use {sibling} or pbnr-cached.")
+        return self
+
+    def explain(self, requests: Requests) -> list[str]:
+        prompts = Prompts.of(requests, self.config, self.tokenizer)
+        return list(prompts.texts.take(prompts.places).to_pylist())

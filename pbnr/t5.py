@@ -1,0 +1,211 @@
+"""T5 for short answers: transformers' weights and results, with only the work that an answer needs.
+
+The encoder runs on prompts laid end to end, without padding. The decoder has one or two positions, so
+its cross-attention projects those few queries instead of the encoder's many outputs.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.errors import BenchError
+from bench.training.dropout import Dropout
+from bench.training.sequences import Layout
+
+MAX_TOKENS = 512
+
+
+@dataclass(frozen=True)
+class Shape:
+    vocabulary: int
+    size: int
+    heads: int
+    head_size: int
+    hidden: int
+    encoder_layers: int
+    decoder_layers: int
+    buckets: int
+    gated: bool
+    """Flan-T5's feed-forward layers."""
+    tied: bool
+    """Whether the output layer is the embedding table."""
+    output_scale: float
+    epsilon: float
+    start_token: int
+
+
+def _weight(*shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.empty(shape))
+
+
+class _Sublayer(nn.Module):
+    def __init__(self, shape: Shape, dropout: float, inner: int, outer: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.norm, self.inward, self.outward = _weight(shape.size), _weight(inner, shape.size), _weight(shape.size, outer)
+        self.dropout = Dropout(dropout)
+
+    def normed(self, states: Tensor) -> Tensor:
+        return functional.rms_norm(states, self.norm.shape, self.norm, self.shape.epsilon)
+
+    def added(self, states: Tensor, result: Tensor) -> Tensor:
+        return states + self.dropout(functional.linear(result, self.outward))
+
+
+class FeedForward(_Sublayer):
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__(shape, dropout, shape.hidden * (1 + shape.gated), shape.hidden)
+
+    def forward(self, states: Tensor) -> Tensor:
+        hidden = functional.linear(self.normed(states), self.inward)
+        if self.shape.gated:
+            gate, value = hidden.chunk(2, -1)
+            return self.added(states, self.dropout(functional.gelu(gate, approximate="tanh") * value))
+        return self.added(states, self.dropout(hidden.relu_()))
+
+
+class Attention(_Sublayer):
+    """`inward` holds the query, key and value projections in one matrix."""
+
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__(shape, dropout, 3 * shape.heads * shape.head_size, shape.heads * shape.head_size)
+
+    def _attend(self, projected: Tensor, bias: Tensor) -> Tensor:
+        """From (sequences, length, 3 * inner) to (sequences, length, inner)."""
+        query, key, value = projected.unflatten(2, (3, self.shape.heads, -1)).permute(2, 0, 3, 1, 4)
+        bias = bias[None, :, : query.shape[2], : query.shape[2]]
+        if self.training:  # the fused CPU kernel has neither dropout nor a gradient for the bias
+            mixed = self.dropout((query @ key.mT + bias).softmax(-1)) @ value
+        else:
+            mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
+        return mixed.transpose(1, 2).flatten(2)
+
+    def within_prompts(self, states: Tensor, layout: Layout, bias: Tensor) -> Tensor:
+        blocks = layout.blocks(functional.linear(self.normed(states), self.inward))
+        return self.added(states, torch.cat([self._attend(block, bias).flatten(0, 1) for block in blocks]))
+
+    def within_answers(self, states: Tensor, bias: Tensor) -> Tensor:
+        if states.shape[1] == 1 and not self.training:  # a lone position attends to itself
+            return self.added(states, functional.linear(self.normed(states), self.inward.chunk(3)[2]))
+        return self.added(states, self._attend(functional.linear(self.normed(states), self.inward), bias))
+
+    def across(self, states: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
+        """Cross-attention, using q·(K m) = (Kᵀ q)·m and Σ a (V m) = V Σ a m."""
+        to_query, to_key, to_value = self.inward.unflatten(0, (3, self.shape.heads, -1))
+        query = functional.linear(self.normed(states), to_query.flatten(0, 1)).unflatten(2, to_key.shape[:2])
+        folded = torch.einsum("bshk,hkd->bshd", query, to_key).flatten(1, 2)
+        weights = (folded @ memory.mT).float().masked_fill(~mask[:, None], -torch.inf).softmax(-1)
+        read = (self.dropout(weights) @ memory).unflatten(1, (-1, self.shape.heads))
+        return self.added(states, torch.einsum("bshd,hkd->bshk", read, to_value).flatten(2))
+
+
+class _Stack(nn.Module):
+    buckets: Tensor
+
+    def __init__(self, shape: Shape, dropout: float, layers: int, cross: bool) -> None:
+        super().__init__()
+        self.attention = nn.ModuleList(Attention(shape, dropout) for _ in range(layers))
+        self.cross = nn.ModuleList(Attention(shape, dropout) for _ in range(layers * cross))
+        self.feed_forward = nn.ModuleList(FeedForward(shape, dropout) for _ in range(layers))
+        self.bias, self.norm = _weight(shape.buckets, shape.heads), nn.RMSNorm(shape.size, shape.epsilon)
+        self.register_buffer("buckets", torch.zeros(2 * MAX_TOKENS - 1, dtype=torch.long))
+        self.dropout = Dropout(dropout)
+
+    def position_bias(self, length: int) -> Tensor:
+        """Shape (heads, query, key)."""
+        by_distance = self.bias.index_select(0, self.buckets[MAX_TOKENS - length : MAX_TOKENS + length - 1])
+        return by_distance.T.unfold(1, length, 1).flip(1).contiguous()
+
+
+class Encoder(_Stack):
+    def forward(self, embedded: Tensor, layout: Layout) -> Tensor:
+        states, bias = self.dropout(embedded), self.position_bias(int(layout.rows.lengths[0]))
+        layers: Any = zip(self.attention, self.feed_forward, strict=True)
+        for attention, feed_forward in layers:
+            states = feed_forward(attention.within_prompts(states, layout, bias))
+        return self.dropout(self.norm(states))
+
+
+class Decoder(_Stack):
+    def forward(self, embedded: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
+        length = embedded.shape[1]
+        future = torch.full((length, length), -torch.inf, device=embedded.device).triu(1)
+        states, bias = self.dropout(embedded), self.position_bias(length) + future
+        layers: Any = zip(self.attention, self.cross, self.feed_forward, strict=True)
+        for attention, cross, feed_forward in layers:
+            states = feed_forward(cross.across(attention.within_answers(states, bias), memory, mask))
+        return self.dropout(self.norm(states))
+
+
+class T5(nn.Module):
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding = _weight(shape.vocabulary, shape.size)
+        self.untied = None if shape.tied else _weight(shape.vocabulary, shape.size)
+        self.encoder = Encoder(shape, dropout, shape.encoder_layers, cross=False)
+        self.decoder = Decoder(shape, dropout, shape.decoder_layers, cross=True)
+
+    @property
+    def output(self) -> Tensor:
+        return self.embedding if self.untied is None else self.untied
+
+    def encode(self, prompts: Layout) -> Tensor:
+        """One state per position."""
+        return self.encoder(functional.embedding(prompts.index, self.embedding), prompts)
+
+    def decode(self, prompts: Layout, answers: Tensor) -> Tensor:
+        """Final states after each of `answers` (prompts, positions), ready for the output layer."""
+        memory, mask = prompts.padded(self.encode(prompts))
+        return self.decoder(functional.embedding(answers, self.embedding), memory, mask) * self.shape.output_scale
+
+    @staticmethod
+    def from_transformers(model: Any, dropout: float) -> "T5":
+        config = model.config
+        if config.model_type != "t5" or config.feed_forward_proj not in ("relu", "gated-gelu"):
+            raise BenchError("The backbone must be a T5 or Flan-T5 model.")
+        shape = Shape(
+            vocabulary=config.vocab_size,
+            size=config.d_model,
+            heads=config.num_heads,
+            head_size=config.d_kv,
+            hidden=config.d_ff,
+            encoder_layers=config.num_layers,
+            decoder_layers=config.num_decoder_layers,
+            buckets=config.relative_attention_num_buckets,
+            gated=config.is_gated_act,
+            tied=torch.equal(model.lm_head.weight, model.shared.weight),
+            output_scale=config.d_model**-0.5 if config.scale_decoder_outputs else 1.0,
+            epsilon=config.layer_norm_epsilon,
+            start_token=config.decoder_start_token_id,
+        )
+        weights = {"embedding": model.shared.weight} | ({} if shape.tied else {"untied": model.lm_head.weight})
+        for name in ("encoder", "decoder"):
+            weights |= {f"{name}.{key}": value for key, value in _stack_weights(getattr(model, name)).items()}
+        network = T5(shape, dropout)
+        network.load_state_dict(weights)
+        return network
+
+
+def _stack_weights(stack: Any) -> dict[str, Tensor]:
+    first = stack.block[0].layer[0].SelfAttention
+    buckets = first._relative_position_bucket(
+        torch.arange(1 - MAX_TOKENS, MAX_TOKENS),
+        bidirectional=not first.is_decoder,
+        num_buckets=first.relative_attention_num_buckets,
+        max_distance=first.relative_attention_max_distance,
+    )
+    weights = {"bias": first.relative_attention_bias.weight, "buckets": buckets}
+    weights["norm.weight"] = stack.final_layer_norm.weight
+    names = {"SelfAttention": "attention", "EncDecAttention": "cross", "DenseReluDense": "feed_forward"}
+    for number, block in enumerate(stack.block):
+        for layer in block.layer:
+            ((ours, part),) = [(ours, getattr(layer, theirs)) for theirs, ours in names.items() if hasattr(layer, theirs)]
+            inward = [getattr(part, key).weight for key in ("q", "k", "v", "wi", "wi_0", "wi_1") if hasattr(part, key)]
+            weights[f"{ours}.{number}.norm"] = layer.layer_norm.weight
+            weights[f"{ours}.{number}.inward"] = torch.cat(inward)
+            weights[f"{ours}.{number}.outward"] = (part.o if hasattr(part, "o") else part.wo).weight
+    return weights

@@ -1,0 +1,66 @@
+"""The paper's seven variants. `pbnr-I-D` has input template I and article description D."""
+
+from typing import Any
+
+from pydantic import create_model
+from pydantic.fields import FieldInfo
+
+from pbnr.exact import PBNR
+from pbnr.settings import QUESTION, RECENT, WANTS, PromptSettings
+
+
+def _settings(**defaults: Any) -> type[PromptSettings]:
+    """PromptSettings with other defaults, and the same checks and descriptions."""
+    fields: dict[str, Any] = {}
+    for name, default in defaults.items():
+        field = PromptSettings.model_fields[name]
+        fields[name] = (field.annotation, FieldInfo.merge_field_infos(field, default=default))
+    return create_model("Config", __base__=PromptSettings, **fields)
+
+
+class Plain(PBNR):
+    """Recent clicks; the language loss alone."""
+
+    label = "PBNR (1-1)"
+    Config = _settings(lambda_=0.0)
+
+
+class Star(PBNR):
+    """Recent clicks; the language and ranking losses mixed."""
+
+    label = "PBNR (1-1)*"
+
+
+class Profile(PBNR):
+    """The user's three most-read categories, then recent clicks."""
+
+    label = "PBNR (2-1)"
+    Config = _settings(lambda_=0.0, template="The user likes {profile}. " + RECENT + QUESTION)
+
+
+class PopularityTag(PBNR):
+    """The candidate is tagged popular or personal, by its live clicks."""
+
+    label = "PBNR (1-2)*"
+    Config = _settings(tag="popular")
+
+
+class DiversityTag(PBNR):
+    """The candidate is tagged diverse or personal, by the recent categories."""
+
+    label = "PBNR (1-3)*"
+    Config = _settings(tag="diverse")
+
+
+class WantsDiverse(PBNR):
+    """The user asks for more diverse topics; trained on such clicks."""
+
+    label = "PBNR (3-3)*"
+    Config = _settings(tag="diverse", trained_on="diverse", template=RECENT + WANTS["diverse"] + QUESTION)
+
+
+class WantsSimilar(PBNR):
+    """The user asks for similar topics; trained on such clicks."""
+
+    label = "PBNR (4-3)*"
+    Config = _settings(tag="diverse", trained_on="personal", template=RECENT + WANTS["similar"] + QUESTION)
