@@ -17,24 +17,24 @@ _AT_CUTOFF = {"hr": accuracy.hit_rate, "ndcg": accuracy.ndcg}
 _OF_TOP = {"gini": diversity.gini, "topic": diversity.topic, "new": diversity.new, "diverse": diversity.diverse}
 
 
-def _measure(truth: Truth, scores: Ragged) -> Values:
-    order = best_first(scores, truth.tie_breaks())
+def _measure(truth: Truth, scores: Ragged, diversity: bool) -> Values:
+    order = best_first(scores, truth.tie_breaks() if diversity else None)
     ties = accuracy.Ties.of(scores, truth.labels.values, order)
     values = {name: metric(ties) for name, metric in _WHOLE_LIST.items()}
     values |= {f"{name}@{k}": metric(ties, k) for name, metric in _AT_CUTOFF.items() for k in CUTOFFS}
-    if truth.catalogue.has_categories:
+    if diversity:
         ranked = scores.holding(truth.candidates.values[order])
         tops = {k: ranked.first(k) for k in CUTOFFS}
         values |= {f"{name}@{k}": metric(tops[k], truth) for name, metric in _OF_TOP.items() for k in CUTOFFS}
     return values
 
 
-def per_impression(truth: Truth, scores: np.ndarray) -> Values:
+def per_impression(truth: Truth, scores: np.ndarray, diversity: bool = True) -> Values:
     """One value per judgeable impression: one with both a click and a non-click."""
     ragged, parts = truth.candidates.holding(scores), []
     for chunk in ragged.chunks(1 << 20):
         rows = chunk.start + np.flatnonzero(truth.judgeable[chunk])
-        parts.append(_measure(truth.take(rows), ragged.take(rows)))
+        parts.append(_measure(truth.take(rows), ragged.take(rows), diversity and truth.catalogue.has_categories))
     return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
 
 

@@ -1,18 +1,15 @@
 """Getting a plan's jobs done: each once, each failure contained, each row entered when it is whole."""
 
-import errno
 import logging
-import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import Timeout
 
-from bench.errors import BenchError
+from bench.errors import BenchError, explain
 from bench.runs import ranks
 from bench.runs.plan import Job, Row
 from bench.runs.sealed import Damaged
@@ -49,21 +46,6 @@ def duration(seconds: float) -> str:
         if seconds >= 1.5 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.0f} seconds"
-
-
-def explain(error: BaseException) -> str:
-    """A failure in words. For a fault in a model's code, also the line."""
-    if isinstance(error, BenchError):
-        return str(error)
-    if isinstance(error, MemoryError) or any(text in str(error) for text in ("out of memory", "allocate memory")):
-        return "Memory ran out. Lower batch_size or history with --set, or use fewer workers or a larger machine."
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return "The disk is full. Free some space (see `bench clean`); the same command then goes on."
-    frames = traceback.extract_tb(error.__traceback__)
-    harness = Path(__file__).parents[1]
-    own = [f for f in frames if "-packages" not in f.filename and not Path(f.filename).is_relative_to(harness)]
-    place = f" ({frame.filename}, line {frame.lineno})" if (frame := (own or frames or [None])[-1]) else ""
-    return f"{type(error).__name__}: {error}{place}"
 
 
 class Execution:
@@ -183,9 +165,10 @@ class Execution:
             self._enter(row, reused=False)
         return True
 
-    def _enter(self, row: Row, reused: bool) -> None:
+    def entry(self, row: Row) -> dict[str, Any]:
+        """The row as the manifest holds it."""
         job = row.jobs[0]
-        entry = {
+        return {
             "label": row.label,
             "section": row.section,
             "jobs": [self._key(job) for job in row.jobs],
@@ -193,8 +176,11 @@ class Execution:
             "source": job.source,
             "inputs": job.description.inputs,
             "exact": job.description.exact,
+            "seeded": job.description.seeded,
             "command": self.command,
         }
+
+    def _enter(self, row: Row, reused: bool) -> None:
         if self.board:
-            self.session.store.set_row(self.session.info["fingerprint"], self.board, row.name, entry)
+            self.session.store.set_row(self.session.info["fingerprint"], self.board, row.name, self.entry(row))
         self.observer.row_finished(self.session, row, reused)

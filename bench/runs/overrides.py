@@ -22,6 +22,12 @@ def parse_value(text: str) -> Any:
     return value if isinstance(value, bool | int | float | str | list) else text
 
 
+def parse_values(text: str) -> list[Any]:
+    """Comma-separated values. Commas inside TOML lists and quoted strings do not separate."""
+    listed = parse_value(f"[{text}]")
+    return listed if isinstance(listed, list) else [parse_value(part.strip()) for part in text.split(",")]
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     parsed = {}
     for assignment in assignments:

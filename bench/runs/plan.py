@@ -60,10 +60,14 @@ class Planner:
         for name in overrides.bases.keys() & {*registry.registered(), *self.groups}:
             raise BenchError(f"[{name}] has a `base`, but that name is taken. Give the new model another.")
 
-    def rows(self, models: "str | Sequence[str | type[Recommender]]") -> list[Row]:
+    def expand(self, models: "str | Sequence[str | type[Recommender]]") -> "list[str | type[Recommender]]":
+        """Each model once, with groups replaced by their members."""
         asked = [part.strip() for part in models.split(",") if part.strip()] if isinstance(models, str) else models
-        expanded = [one for model in asked for one in self.groups.get(model, [model])]  # type: ignore[arg-type]
-        rows = [self.row(model) for model in dict.fromkeys(expanded)]
+        members = [self.groups.get(model, [model]) if isinstance(model, str) else [model] for model in asked]
+        return list({model: None for group in members for model in group})
+
+    def rows(self, models: "str | Sequence[str | type[Recommender]]") -> list[Row]:
+        rows = [self.row(model) for model in self.expand(models)]
         names = [row.name for row in rows]
         if not rows or len(set(names)) < len(names):
             raise BenchError(f"Name at least one model, and no two alike: {', '.join(names) or 'none'} given.")
@@ -71,9 +75,8 @@ class Planner:
         return rows
 
     def row(self, model: "str | type[Recommender]", extra: dict[str, Any] | None = None) -> Row:
-        name, reference, lineage = self._find(model)
-        settings = self._settings(name, reference, lineage) | (extra or {})
-        description = describe(name, reference, settings, self.demo)
+        name, reference, _ = self._find(model)
+        description = describe(name, reference, self.settings_of(model) | (extra or {}), self.demo)
         label = name if name in self.overrides.bases else description.label or name
         if description.redefined and name not in self.overrides.bases:
             label += f" [{', '.join(_brief(key, description.config[key]) for key in description.redefined)}]"
@@ -91,7 +94,9 @@ class Planner:
             raise BenchError(f"The name {name} is taken by a built-in model or group. Rename the class.")
         return name, reference, [base, name] if base else [name]
 
-    def _settings(self, name: str, reference: ModelRef, lineage: list[str]) -> dict[str, Any]:
+    def settings_of(self, model: "str | type[Recommender]") -> dict[str, Any]:
+        """What the user has set for this model."""
+        name, reference, lineage = self._find(model)
         families = [group for group, members in self.groups.items() if group == "all" or lineage[0] in members]
         families.sort(key=lambda group: -len(self.groups[group]))
         settings: dict[str, Any] = {}

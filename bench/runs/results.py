@@ -55,9 +55,11 @@ class Results:
         return {name: rows[name] for name in ordered}
 
     def only(self, models: list[str]) -> "Results":
-        """The same with fewer rows. Marks are corrected over the rows that remain."""
+        """The same with fewer rows, given by name or group. Marks are corrected over the rows that remain."""
+        groups = registry.groups()
+        members = [[one for one in self.rows if one in groups[name]] if name in groups else [name] for name in models]
         fewer = Results(self.store.path, board=self.board, fingerprint=self.info["fingerprint"])
-        fewer.rows = {name: self.row(name) for name in models}
+        fewer.rows = {name: self.row(name) for group in members for name in group}
         return fewer
 
     def row(self, model: str) -> dict[str, Any]:

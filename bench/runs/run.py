@@ -70,8 +70,9 @@ def run(
             ranks.follow(lambda job, checkpoints: _help_to_fit(session, job, checkpoints))
             return Results(session.store.path)
         if "all" in (models.split(",") if isinstance(models, str) else models):
-            _name_absent_extras()
+            name_absent_extras()
         rows = runnable(rows, session.info["has_text"])
+        session.store.mark_latest()
         with Execution(session, observer, Compute(workers, scheduler)) as execution:
             execution.run(rows, command=command)
     finished = Results(session.store.path, fingerprint=session.info["fingerprint"])
@@ -87,7 +88,7 @@ def _help_to_fit(session: Session, job: Job, checkpoints: Path) -> None:
     fit_model(job.instance(), session.split, FitContext(checkpoints))
 
 
-def _name_absent_extras() -> None:
+def name_absent_extras() -> None:
     absent = {name: extra for name in registry.registered() if (extra := registry.absent_extra(name))}
     for extra in set(absent.values()):
         names = ", ".join(name for name in absent if absent[name] == extra)

@@ -5,10 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bench.data.sources import DEMO, Source
 from bench.data.splits import SPLITS, Dataset, Split
 from bench.data.stats import statistics
 from bench.errors import BenchError, unknown
+from bench.evaluation.metrics import per_impression
 from bench.evaluation.truth import Truth
 from bench.files import key_of
 from bench.runs.sealed import Damaged
@@ -31,7 +34,8 @@ class Session:
         if test_sample is not None and test_sample < 1:
             raise BenchError("The test sample must hold at least one impression.")
         self.source = Source.find(data)
-        self.options = {"data": self.source.argument, "split": split, "test_sample": test_sample}
+        self._split_name, self._sample = split, test_sample
+        self.options: dict[str, Any] = {"data": self.source.argument, "split": split, "test_sample": test_sample}
         self.store = Store(ROOT / self.source.name if results is None else results)
         self.store.manifest()  # refuses a newer format before any work
         self._stamp = key_of(self.source.stamp(), self.options, source_key(__name__))
@@ -51,7 +55,7 @@ class Session:
 
     @cached_property
     def split(self) -> Split:
-        return self.dataset.split(str(self.options["split"]), self.options["test_sample"])  # type: ignore[arg-type]
+        return self.dataset.split(self._split_name, self._sample)
 
     @cached_property
     def info(self) -> dict[str, Any]:
@@ -63,10 +67,18 @@ class Session:
             boards = manifest["splits"].get(entry["fingerprint"], {}).get("boards", {})
             manifest["splits"][entry["fingerprint"]] = entry = entry | {"boards": boards}
             manifest["current"] = entry["fingerprint"]
-        self.store.mark_latest()
         for note in entry["notes"]:
             log.warning("%s", note)
         return entry
+
+    def mean(self, jobs: list[str], metric: str) -> float:
+        """A metric on the view `all`, over the seeds that these jobs stand for."""
+        scores = (self.store.read_scores(key, "all") for key in jobs)
+        return float(np.mean([per_impression(self._truth, one, diversity=False)[metric].mean() for one in scores]))
+
+    @cached_property
+    def _truth(self) -> Truth:
+        return Truth.of(self.split.test)
 
     def _is_whole(self, fingerprint: str) -> bool:
         try:
@@ -97,3 +109,17 @@ class Session:
             "statistics": statistics(split),
             "notes": notes,
         }
+
+
+class ValidationSession(Session):
+    """For tuning: validation stands in for test, so no job is given anything of the test period."""
+
+    def __init__(self, data: str | Path, split: str, sample: int | None, results: str | Path | None) -> None:
+        super().__init__(data, split, sample, results)
+        self.store = Store(self.store.path / "tuning")
+
+    @cached_property
+    def split(self) -> Split:
+        whole = self.dataset.split(self._split_name)
+        validation = whole.validation
+        return Split(whole.train, validation, validation.take(slice(0, 0)), validation.sample(self._sample))

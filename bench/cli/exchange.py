@@ -1,0 +1,56 @@
+"""Commands that move predictions out and in."""
+
+import logging
+from typing import Any
+
+import click
+
+from bench.cli import options
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("--model", required=True, metavar="NAME")
+@click.option("--format", default="scores", show_default=True, metavar="FORMAT", help="scores, or mind for prediction.zip.")
+@click.option("--output", metavar="FILE", help="By default standard output, or prediction.zip.")
+@click.option("--view", default="all", show_default=True, metavar="VIEW", help="all or no-history.")
+@click.option("--seed", type=int, metavar="S", help="By default the first, 0.")
+@options.data(None, "Score these impressions with the stored model instead.")
+@options.results
+def export(model: str, results: str | None, **arguments: Any) -> None:
+    """Write a model's scores, or its submission to MIND's leaderboard."""
+    import bench
+
+    if path := bench.export(bench.Results(results), model, **arguments):
+        log.info("Wrote %s", path)
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--name", required=True, help="The row's name.")
+@click.option("--no-history", metavar="FILE", help="Predictions made with histories and user ids hidden.")
+@options.data(None, "The data that was predicted; by default that of the latest run.")
+@options.split
+@options.test_sample
+@options.results
+def import_(
+    file: str, name: str, no_history: str | None, data: str | None, split: str, test_sample: int | None, results: str | None
+) -> None:
+    """Add another tool's predictions as a row: prediction.txt, its zip, or a scores file."""
+    import bench
+    from bench.report.leaderboards import leaderboard
+    from bench.runs.session import Session
+
+    if data is None and (split != "default" or test_sample):
+        raise bench.BenchError("--split and --test-sample describe --data. Give it too.")
+    stored = bench.Results(results)
+    if data is not None:
+        session = Session(data, split, test_sample, results)
+        stored = bench.Results(session.store.path, fingerprint=session.info["fingerprint"])
+    imported = bench.import_predictions(stored, file, name, no_history)
+    if imported.info["labelled"]:
+        options.show([leaderboard(imported, "mind")])
+
+
+COMMANDS = [export, import_]
