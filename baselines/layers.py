@@ -61,10 +61,11 @@ class SelfAttention(nn.Module):
             for project in self.project
         )
         attended = [
-            functional.scaled_dot_product_attention(*(part.transpose(1, 2) for part in block)).transpose(1, 2)
-            for block in zip(query, key, value, strict=True)
+            functional.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
+            for q, k, v in zip(query, key, value, strict=True)
         ]
-        return sequences.holding(self.dropout(torch.cat([block.flatten(0, 1) for block in attended]).flatten(1)))
+        joined = torch.cat([block.transpose(1, 2).flatten(0, 1) for block in attended])
+        return sequences.holding(self.dropout(joined.flatten(1)))
 
 
 class Convolution(nn.Module):
@@ -73,22 +74,19 @@ class Convolution(nn.Module):
     def __init__(self, size: int, filters: int, dropout: float) -> None:
         super().__init__()
         self.project = _linear(size, 3 * filters, bias=False)
-        self.bias = nn.Parameter(torch.zeros(1, filters))
+        self.bias = nn.Parameter(torch.zeros(filters))
         self.dropout = Dropout(dropout)
 
     def forward(self, sequences: Sequences) -> Sequences:
-        projected = self.project(sequences.table).float().unflatten(1, (3, -1))
-        table = functional.pad((projected + self.bias * self._centre(projected)).flatten(0, 1), (0, 0, 0, 1))
+        # The middle offset carries the bias, since every position has one.
+        bias = functional.pad(self.bias, (len(self.bias),) * 2)
+        projected = functional.linear(sequences.table, self.project.weight, bias).float()
+        table = functional.pad(projected.view(-1, len(self.bias)), (0, 0, 0, 1))
         rows, bounds, outside = 3 * sequences.rows, sequences.layout.rows.offsets, len(table) - 1
         windows = np.column_stack([np.roll(rows, 1), rows + 1, np.roll(rows, -1) + 2])
         windows[bounds[:-1], 0] = windows[bounds[1:] - 1, 2] = outside
         sums = functional.embedding_bag(sequences.layout.tensor(windows), table, mode="sum")
         return sequences.holding(self.dropout(sums.relu_()))
-
-    @staticmethod
-    def _centre(like: Tensor) -> Tensor:
-        """Picks the middle offset, which every position has, to carry the bias."""
-        return (torch.arange(3, device=like.device) == 1)[:, None]
 
 
 def convolved_text(size: int, filters: int, dropout: float) -> nn.Module:
@@ -100,7 +98,10 @@ class GRU(nn.Module):
 
     def __init__(self, size: int, state_size: int) -> None:
         super().__init__()
-        self.from_input, self.from_state = nn.Linear(size, 3 * state_size), nn.Linear(state_size, 3 * state_size)
+        self.from_input, self.from_state = (
+            nn.Linear(size, 3 * state_size),
+            nn.Linear(state_size, 3 * state_size),
+        )
 
     def forward(self, sequences: Sequences, state: Tensor) -> Tensor:
         layout, positions = sequences.layout, sequences.layout.rows.positions

@@ -46,6 +46,8 @@ class LSTUR(TwoTower):
         user_masking: float = Field(0.5, ge=0, le=1)
         """The chance that training hides the user embedding."""
 
+    config: Config
+
     def article_encoder(self) -> nn.Module:
         filters, dropout = self.config.filters, self.config.dropout
         return JoinedFields(self, lambda: convolved_text(self.sizes.word, filters, dropout), filters)

@@ -32,6 +32,8 @@ class NAML(TwoTower):
         filters: PositiveInt = 300
         """Filters of the convolution."""
 
+    config: Config
+
     def article_encoder(self) -> nn.Module:
         filters, dropout = self.config.filters, self.config.dropout
         return Views(JoinedFields(self, lambda: convolved_text(self.sizes.word, filters, dropout), filters), filters)

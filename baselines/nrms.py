@@ -30,6 +30,8 @@ class NRMS(TwoTower):
         head_size: PositiveInt = 20
         """Dimensions per head."""
 
+    config: Config
+
     def article_encoder(self) -> nn.Module:
         config = self.config
         size = config.heads * config.head_size

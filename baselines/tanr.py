@@ -28,6 +28,8 @@ class TANR(TwoTower):
                 raise ValueError("TANR's classifier needs the title")
             return fields
 
+    config: Config
+
     def article_encoder(self) -> nn.Module:
         filters, dropout = self.config.filters, self.config.dropout
         encoder = JoinedFields(self, lambda: convolved_text(self.sizes.word, filters, dropout), filters)
@@ -38,7 +40,7 @@ class TANR(TwoTower):
         return AdditivePooling(size)
 
     def loss(self, examples: Requests) -> Tensor:
-        rows, history, candidates = self.distinct(examples)
+        rows, history, candidates = examples.distinct(self.config.history)
         vectors = self.encode_articles(examples.articles, rows)
         # Only the title's part: a subcategory would give the answer away.
         guesses = self.classifier(vectors[:, : self.config.filters]).float()

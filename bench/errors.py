@@ -32,7 +32,11 @@ def explain(error: BaseException) -> str:
         return "Memory ran out. Lower batch_size or history with --set, or use fewer workers or a larger machine."
     if isinstance(error, OSError):
         full = error.errno == errno.ENOSPC or "No space left" in str(error)
-        return "The disk is full. Free some space (see `bench clean`); the same command then goes on." if full else str(error)
+        return (
+            "The disk is full. Free some space (see `bench clean`); the same command then goes on."
+            if full
+            else str(error)
+        )
     frames = traceback.extract_tb(error.__traceback__)
     harness = Path(__file__).parent
     own = [f for f in frames if "-packages" not in f.filename and not Path(f.filename).is_relative_to(harness)]

@@ -1,5 +1,6 @@
 """The one interface that every recommender implements."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from bench.data.impressions import Impressions, Requests
 from bench.data.ragged import Ragged
@@ -25,8 +26,21 @@ class Settings(BaseModel):
     """A model's typed settings. A field's docstring is shown by `bench models`."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, serialize_by_alias=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        serialize_by_alias=True,
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_as_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and not re.search(
+            "bool|Any", str(cls.model_fields[str(info.field_name)].annotation)
+        ):
+            raise ValueError("it is not a yes-or-no setting")
+        return value
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,7 @@ class Recommender(ABC):
     """Any of INPUTS. History, user, live counts and profile are withheld unless named here."""
 
     def __init__(self, config: Any = None, seed: int = 0) -> None:
-        self.config = self.Config() if config is None else config
+        self.config: Any = self.Config() if config is None else config
         self.seed = seed
 
     def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:  # noqa: B027

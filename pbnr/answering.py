@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
@@ -35,6 +34,7 @@ class Answering(TorchRecommender):
     """Scores are the logit of "yes" minus that of "no"; their sigmoid is P(yes)."""
 
     Config: ClassVar[type[Settings]] = AnswerSettings
+    config: AnswerSettings
     gradient_clip = 1.0
 
     def pretrained(self) -> T5:
@@ -71,9 +71,3 @@ class Answering(TorchRecommender):
     def schedule(self, step: int, length: int) -> float:
         rising = int(self.config.warm_up * length)
         return (step + 1) / (rising + 1) if step < rising else (length - step) / (length - rising)
-
-
-def token_nll(states: Tensor, output: Tensor, targets: Tensor) -> Tensor:
-    """Over the whole vocabulary, as the mean over each answer's tokens."""
-    logits = functional.linear(states, output).float()
-    return -torch.gather(logits.log_softmax(-1), 2, targets[..., None]).mean((1, 2))

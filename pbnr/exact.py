@@ -15,7 +15,7 @@ from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import Range, Recommender, Settings
 from bench.training.sequences import Layout
-from pbnr.answering import Answering, mixed_loss, token_nll
+from pbnr.answering import Answering, mixed_loss
 from pbnr.prompts import Prompts, describe, tagged
 from pbnr.settings import WANTS, PromptSettings, slots_of
 from pbnr.t5 import T5
@@ -30,6 +30,7 @@ class PBNR(Answering):
     defining = ("lambda", "template", "article", "tag", "trained_on", "backbone")
     demo = {"max_steps": 30, "history": 3, "validation_sample": 16}
     search_space = {"learning_rate": Range(1e-4, 3e-3, log=True), "dropout": Range(0.0, 0.2)}
+    config: PromptSettings
     network: T5
 
     def __init__(self, config: Any = None, seed: int = 0) -> None:
@@ -45,7 +46,7 @@ class PBNR(Answering):
 
     @property
     def clicks_per_step(self) -> int:
-        return int(-(-self.config.batch_size // self.config.negatives))
+        return -(-self.config.batch_size // self.config.negatives)
 
     def _wanted(self, impressions: Impressions) -> np.ndarray:
         if self.config.trained_on == "all":
@@ -69,7 +70,8 @@ class PBNR(Answering):
         distinct, places = np.unique(prompts.places * 2 + (examples.candidates.positions > 0), return_inverse=True)
         targets = self.answers[distinct % 2]
         states = self._states(prompts.tokens.take(distinct // 2), targets[:, :1])
-        nll = token_nll(states, self.network.output, self.tensor(targets))
+        vocabulary = nn.functional.linear(states, self.network.output).float().log_softmax(-1)
+        nll = -torch.gather(vocabulary, 2, self.tensor(targets)[..., None]).mean((1, 2))
         logits = self.yes_minus_no(states[:, 0], self.network.output)
         grid = self.tensor(places.reshape(len(examples), -1))
         return mixed_loss(nll[grid], logits[grid], self.config.lambda_)
@@ -98,7 +100,9 @@ class PBNR(Answering):
 
     def operations(self, split: Split) -> tuple[float, float]:
         """For T5-small, at about 3.5 letters a token."""
-        letters = pc.mean(pc.utf8_length(describe(split.articles, split.test.candidates.values[:1000], self.config.article)))
+        letters = pc.mean(
+            pc.utf8_length(describe(split.articles, split.test.candidates.values[:1000], self.config.article))
+        )
         listed = np.minimum(split.test.history.lengths, self.config.history).mean() + 1
         per_prompt = float(4e7 * (listed * letters.as_py() + len(self.config.template)) / 3.5)
         return 3 * per_prompt * (1 + self.config.negatives), per_prompt

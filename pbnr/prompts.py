@@ -23,7 +23,7 @@ NOTHING = "nothing"
 
 def fill(template: str, **columns: pa.Array) -> pa.Array:
     """`str.format` for whole columns."""
-    parts = []
+    parts: list[str | pa.Array] = []
     for literal, name, _, _ in Formatter().parse(template):
         parts += [literal] if name is None else [literal, columns[name]]
     return pc.binary_join_element_wise(*parts, "")

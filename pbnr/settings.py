@@ -33,7 +33,10 @@ Weight = Annotated[float, Field(ge=0, le=1, alias="lambda")]
 
 RECENT = "The user read: {history}. "
 QUESTION = "Will the user read {candidate}?"
-WANTS = {"diverse": "The user now wants more diverse topics. ", "similar": "The user now wants similar topics. "}
+WANTS = {
+    "diverse": "The user now wants more diverse topics. ",
+    "similar": "The user now wants similar topics. ",
+}
 
 
 class AnswerSettings(TrainingSettings):

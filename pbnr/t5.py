@@ -45,7 +45,11 @@ class _Sublayer(nn.Module):
     def __init__(self, shape: Shape, dropout: float, inner: int, outer: int) -> None:
         super().__init__()
         self.shape = shape
-        self.norm, self.inward, self.outward = _weight(shape.size), _weight(inner, shape.size), _weight(shape.size, outer)
+        self.norm, self.inward, self.outward = (
+            _weight(shape.size),
+            _weight(inner, shape.size),
+            _weight(shape.size, outer),
+        )
         self.dropout = Dropout(dropout)
 
     def normed(self, states: Tensor) -> Tensor:
@@ -88,7 +92,7 @@ class Attention(_Sublayer):
         return self.added(states, torch.cat([self._attend(block, bias).flatten(0, 1) for block in blocks]))
 
     def within_answers(self, states: Tensor, bias: Tensor) -> Tensor:
-        if states.shape[1] == 1 and not self.training:  # a lone position attends to itself
+        if states.shape[1] == 1:  # a lone position attends to itself
             return self.added(states, functional.linear(self.normed(states), self.inward.chunk(3)[2]))
         return self.added(states, self._attend(functional.linear(self.normed(states), self.inward), bias))
 
@@ -203,7 +207,9 @@ def _stack_weights(stack: Any) -> dict[str, Tensor]:
     names = {"SelfAttention": "attention", "EncDecAttention": "cross", "DenseReluDense": "feed_forward"}
     for number, block in enumerate(stack.block):
         for layer in block.layer:
-            ((ours, part),) = [(ours, getattr(layer, theirs)) for theirs, ours in names.items() if hasattr(layer, theirs)]
+            ((ours, part),) = [
+                (ours, getattr(layer, theirs)) for theirs, ours in names.items() if hasattr(layer, theirs)
+            ]
             inward = [getattr(part, key).weight for key in ("q", "k", "v", "wi", "wi_0", "wi_1") if hasattr(part, key)]
             weights[f"{ours}.{number}.norm"] = layer.layer_norm.weight
             weights[f"{ours}.{number}.inward"] = torch.cat(inward)

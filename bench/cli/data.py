@@ -37,7 +37,13 @@ def stats(data: str, split: str, test_sample: int | None, format: str) -> None:
 @group.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--shape", default="demo", show_default=True, metavar="NAME", help="demo, mind-small or mind-large.")
-@click.option("--scale", type=click.FloatRange(min=0, min_open=True), default=1.0, metavar="X", help="Multiply the counts.")
+@click.option(
+    "--scale",
+    type=click.FloatRange(min=0, min_open=True),
+    default=1.0,
+    metavar="X",
+    help="Multiply the counts.",
+)
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="S")
 def simulate(folder: Path, shape: str, scale: float, seed: int) -> None:
     """Write synthetic data in MIND's format."""

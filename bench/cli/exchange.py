@@ -12,7 +12,13 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @click.option("--model", required=True, metavar="NAME")
-@click.option("--format", default="scores", show_default=True, metavar="FORMAT", help="scores, or mind for prediction.zip.")
+@click.option(
+    "--format",
+    default="scores",
+    show_default=True,
+    metavar="FORMAT",
+    help="scores, or mind for prediction.zip.",
+)
 @click.option("--output", metavar="FILE", help="By default standard output, or prediction.zip.")
 @click.option("--view", default="all", show_default=True, metavar="VIEW", help="all or no-history.")
 @click.option("--seed", type=int, metavar="S", help="By default the first, 0.")
@@ -35,7 +41,13 @@ def export(model: str, results: str | None, **arguments: Any) -> None:
 @options.test_sample
 @options.results
 def import_(
-    file: str, name: str, no_history: str | None, data: str | None, split: str, test_sample: int | None, results: str | None
+    file: str,
+    name: str,
+    no_history: str | None,
+    data: str | None,
+    split: str,
+    test_sample: int | None,
+    results: str | None,
 ) -> None:
     """Add another tool's predictions as a row: prediction.txt, its zip, or a scores file."""
     import bench

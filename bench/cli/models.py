@@ -27,7 +27,10 @@ def models(names: tuple[str, ...], settings: dict[str, Any], config: str | None)
         about = row.jobs[0].description
         lines = [f"{row.name}  ({', '.join(about.inputs) or 'no inputs'})", f"    {about.summary}"]
         if names:
-            lines += [f"    {key} = {json.dumps(value)}\n        {about.documentation[key]}" for key, value in about.config.items()]
+            lines += [
+                f"    {key} = {json.dumps(value)}\n        {about.documentation[key]}"
+                for key, value in about.config.items()
+            ]
         elif about.config:
             lines.append(textwrap.indent(textwrap.fill("Settings: " + ", ".join(about.config), 96), "    "))
         click.echo(printable("\n".join(lines)))
@@ -44,7 +47,9 @@ def audit(context: click.Context, model: str, **arguments: Any) -> None:
 
     findings = bench.audit(model, **arguments)
     for finding in findings:
-        click.echo(printable(f"FAIL  {finding.rule}: {finding.problem}" if finding.problem else f"ok    {finding.rule}"))
+        click.echo(
+            printable(f"FAIL  {finding.rule}: {finding.problem}" if finding.problem else f"ok    {finding.rule}")
+        )
     context.exit(any(finding.problem for finding in findings))
 
 
@@ -52,7 +57,13 @@ def audit(context: click.Context, model: str, **arguments: Any) -> None:
 @click.option("--model", required=True, metavar="NAME")
 @click.option("--user", metavar="ID", help="Start from this user's history.")
 @click.option("--read", multiple=True, metavar="HEADLINE", help="Add to the history; `sports: Title` gives a section.")
-@click.option("--candidate", "candidates", multiple=True, metavar="HEADLINE", help="Rank these, not the latest articles.")
+@click.option(
+    "--candidate",
+    "candidates",
+    multiple=True,
+    metavar="HEADLINE",
+    help="Rank these, not the latest articles.",
+)
 @click.option("--want", metavar="WISH", help="diverse or similar, for PBNR.")
 @click.option("--interests", default="", metavar="A,B", help="Categories for PBNR's profile.")
 @click.option("--top", type=options.POSITIVE, default=10, show_default=True, metavar="N")

@@ -50,7 +50,9 @@ def _ask_for_licence(_context: click.Context, _option: click.Parameter, data: st
 
 def data(default: str | None = "demo", help: str = "demo, mind-small, mind-large or a path.") -> Any:
     return combined(
-        click.option("--data", default=default, show_default=True, callback=_ask_for_licence, metavar="DATA", help=help),
+        click.option(
+            "--data", default=default, show_default=True, callback=_ask_for_licence, metavar="DATA", help=help
+        ),
         click.option(
             "--accept-licence",
             "--accept-license",
@@ -69,7 +71,14 @@ test_sample = click.option("--test-sample", type=POSITIVE, metavar="N", help="Sc
 table_format = click.option("--format", default="text", metavar="FORMAT", help="text, latex, markdown, csv or json.")
 metric = click.option("--metric", default="auc", show_default=True, metavar="NAME")
 settings = combined(
-    click.option("--set", "settings", multiple=True, callback=_settings, metavar="MODEL.KEY=VALUE", help="Override a setting of a model or group."),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        callback=_settings,
+        metavar="MODEL.KEY=VALUE",
+        help="Override a setting of a model or group.",
+    ),
     click.option("--config", metavar="FILE", help="Settings to read in place of ./bench.toml."),
 )
 jobs = combined(

@@ -44,7 +44,10 @@ class TerminalObserver(Observer):
     def progress(self, job: Job, stage: str, done: int, total: int) -> None:
         if self.tasks.get(str(job), ("",))[0] != stage:
             self.job_ended(job)
-            self.tasks[str(job)] = stage, self.bars.add_task(printable(f"{job}: {stage}"), total=total, completed=done)
+            self.tasks[str(job)] = (
+                stage,
+                self.bars.add_task(printable(f"{job}: {stage}"), total=total, completed=done),
+            )
         self.bars.update(task := self.tasks[str(job)][1], completed=done, total=total)
         if self.bars.disable and time.monotonic() > self.last_line + _SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()

@@ -25,7 +25,9 @@ def mention_other_splits(results: "Results") -> None:
 @click.option("--models", metavar="MODELS", help="Show only these rows; comma-separated names or groups.")
 @click.option("--with-paper", is_flag=True, help="Add the paper's figures, which come from different data.")
 @options.results
-def table(name: str | None, format: str, metric: str, models: str | None, with_paper: bool, results: str | None) -> None:
+def table(
+    name: str | None, format: str, metric: str, models: str | None, with_paper: bool, results: str | None
+) -> None:
     """Print tables; by default the paper's Tables 2 and 3."""
     from rich.console import Console
 
@@ -52,7 +54,13 @@ def compare(a: str, b: str, metric: str, format: str, results: str | None) -> No
 
 @click.command()
 @click.option("--output", metavar="FILE", help="By default report.html in the results folder.")
-@click.option("--examples", type=click.IntRange(min=0), default=0, metavar="N", help="Quote the titles of N impressions.")
+@click.option(
+    "--examples",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Quote the titles of N impressions.",
+)
 @options.results
 def report(output: str | None, examples: int, results: str | None) -> None:
     """Write everything as one HTML page that works offline."""

@@ -12,7 +12,9 @@ from bench.errors import printable, unknown
 @click.option("--also", multiple=True, metavar="DIR", help="With --update: more runs, whose spread counts too.")
 @options.results
 @click.pass_context
-def check(context: click.Context, against: str | None, update: bool, also: tuple[str, ...], results: str | None) -> None:
+def check(
+    context: click.Context, against: str | None, update: bool, also: tuple[str, ...], results: str | None
+) -> None:
     """Exit with 1 if results have left their reference."""
     from bench.runs import check as checking
     from bench.runs.results import Results

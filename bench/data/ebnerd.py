@@ -1,5 +1,7 @@
 """EB-NeRD (Kruse et al. 2024). Its whole-period view counts would leak the future and are never read."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,7 +26,8 @@ def read_ebnerd(folders: list[File]) -> tuple[list[Impressions], list[str]]:
         for folder in folders
     ]
     histories = [read_table(folder / "history.parquet", ["user_id", "article_id_fixed"]) for folder in folders]
-    files = {str(file): file for folder in folders if (file := folder.parent / "articles.parquet").is_file()}
+    parents: list[Any] = [folder.parent for folder in folders]
+    files = {str(file): file for parent in parents if (file := parent / "articles.parquet").is_file()}
     notes = []
     if files:
         articles = _read_articles(list(files.values()))
@@ -96,4 +99,6 @@ def _period(
     times = table["impression_time"].combine_chunks()
     refuse(times.is_null(), where, "impression_time is empty.")
     ids = id_column(table, "impression_id", where)
-    return assemble(articles, ids, users, to_seconds(times), history, shown, labels, where), int((read.values < 0).sum())
+    return assemble(articles, ids, users, to_seconds(times), history, shown, labels, where), int(
+        (read.values < 0).sum()
+    )

@@ -78,6 +78,14 @@ class Requests:
             _log=log if "live" in inputs else None,
         )
 
+    def distinct(self, clicks: int) -> tuple[np.ndarray, Ragged, Ragged]:
+        """The articles among the latest `clicks` and the candidates, then both of those as places among them."""
+        recent = replace(self, history=self.history.last(clicks))
+        used = recent.article_mask()
+        places = np.cumsum(used) - 1
+        history, candidates = (rows.holding(places[rows.values]) for rows in (recent.history, recent.candidates))
+        return np.flatnonzero(used), history, candidates
+
     def article_mask(self) -> np.ndarray:
         """Which articles appear here, in a history or as a candidate."""
         mask = np.zeros(len(self.articles), bool)

@@ -91,7 +91,11 @@ def read_lines(file: File) -> Iterator[Lines]:
                 text = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten()
                 numbers = done + 1 + np.arange(len(text))
                 too_long = pc.greater(pc.binary_length(text), MAX_LINE)
-                refuse(too_long, Lines(file, numbers, text).where, f"longer than the limit of {MAX_LINE >> 20} MiB.")
+                refuse(
+                    too_long,
+                    Lines(file, numbers, text).where,
+                    f"longer than the limit of {MAX_LINE >> 20} MiB.",
+                )
                 done += len(text)
                 filled = np.asarray(pc.not_equal(pc.ascii_ltrim_whitespace(text), ""))
                 if filled.any():

@@ -39,7 +39,8 @@ def is_period(folder: File) -> bool:
 def _children(folder: File, family: str | None = None) -> dict[str, File]:
     found: dict[tuple[str, str], File] = {}
     # Sorted, so that an unpacked folder comes before the archive beside it.
-    for child in sorted(folder.iterdir(), key=lambda child: child.name) if folder.is_dir() else []:
+    children: list[File] = [*folder.iterdir()] if folder.is_dir() else []
+    for child in sorted(children, key=lambda child: child.name):
         key = _family_and_role(child.name)
         if key and family in (None, key[0]) and (child.is_dir() or _is_zip(child)):
             first = found.setdefault(key, child)

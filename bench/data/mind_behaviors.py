@@ -44,7 +44,14 @@ def read_behaviors(file: File, articles: Articles) -> tuple[Impressions, list[st
     np.remainder(every.values, len(articles), out=every.values)
     joined = Lines(file, np.concatenate(numbers), pa.concat_arrays(ids))
     impressions = assemble(
-        articles, joined.text, pa.concat_arrays(users), np.concatenate(times), past, every, labels, joined.where
+        articles,
+        joined.text,
+        pa.concat_arrays(users),
+        np.concatenate(times),
+        past,
+        every,
+        labels,
+        joined.where,
     )
     return impressions, [f"{file}: skipped {skipped:,} history entries that are not in news.tsv."] * (skipped > 0)
 
@@ -55,8 +62,8 @@ def _blocks(file: File) -> Iterator[tuple[Lines, list[pa.Array]]]:
     head = next(blocks)
     header = first_cells(head)
     if not any(_DATE.match(cell) or re.search(r"\w-[01]\b", cell) for cell in header):
-        head = head.skip(1)
         _check_header(header, file)
+        head = head.skip(1) if len(head.text) > 1 else next(blocks, head.skip(1))
         if not len(head.text):
             raise BenchError(f"{file} has no impressions. Its columns are {_COLUMNS}.")
     cells = first_cells(head)
@@ -70,7 +77,10 @@ def _blocks(file: File) -> Iterator[tuple[Lines, list[pa.Array]]]:
         raise BenchError(f"{head.where(0)}: the columns must be {_COLUMNS}, in that order. Is the file cut off?")
     for lines in chain([head], blocks):
         # No cell of this file has quotes of its own.
-        yield lines, [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]]
+        yield (
+            lines,
+            [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]],
+        )
 
 
 def _check_header(cells: list[str], file: File) -> None:

@@ -122,5 +122,5 @@ def _entity_labels(column: pa.Array, lines: Lines) -> pa.Array:
         try:
             labels[row] = ", ".join(entity["Label"] for entity in json.loads(labels[row]))
         except (ValueError, KeyError, TypeError):
-            raise BenchError(f"{lines.where(row)}: the title entities are not MIND's JSON list.") from None
+            raise BenchError(f"{lines.where(int(row))}: the title entities are not MIND's JSON list.") from None
     return pa.array(labels, pa.string())

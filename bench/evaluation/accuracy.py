@@ -64,7 +64,9 @@ def auc(ties: Ties) -> np.ndarray:
     """The share of (click, non-click) pairs in the right order; a tie counts half."""
     beaten = ties.groups.spread(ties.candidates) - ties.above - (ties.size + 1) / 2
     among_clicks = ties.clicks * (ties.clicks - 1) / 2
-    return (ties.groups.sum(ties.groups.values * beaten) - among_clicks) / (ties.clicks * (ties.candidates - ties.clicks))
+    return (ties.groups.sum(ties.groups.values * beaten) - among_clicks) / (
+        ties.clicks * (ties.candidates - ties.clicks)
+    )
 
 
 def mrr(ties: Ties) -> np.ndarray:

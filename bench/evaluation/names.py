@@ -11,7 +11,15 @@ def _at_cutoffs(*names: str) -> tuple[str, ...]:
 ACCURACY = ("auc", "mrr", "mrr-first", *_at_cutoffs("hr", "ndcg"))
 DIVERSITY = _at_cutoffs("gini", "topic", "new", "diverse")
 METRICS = (*ACCURACY, *DIVERSITY, "tradeoff")
-COSTS = ("fit_seconds", "train_seconds", "fit_examples", "score_seconds", "scored_pairs", "peak_memory_mb", "parameters")
+COSTS = (
+    "fit_seconds",
+    "train_seconds",
+    "fit_examples",
+    "score_seconds",
+    "scored_pairs",
+    "peak_memory_mb",
+    "parameters",
+)
 
 DEFINITIONS = {
     "auc": "The share of (click, non-click) pairs that are in the right order; a tie counts half.",

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, stdtr, stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
+_SEED_CONFIDENCE = 0.8
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ def _p_value(difference: np.ndarray, variance: np.ndarray, freedom: np.ndarray |
     return np.where(np.abs(difference) < 1e-12, 1.0, 2 * stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
 
 
+def _welch_satterthwaite(
+    user_variance: np.ndarray, user_freedom: float, seed_variance: np.ndarray, seed_freedom: np.ndarray
+) -> np.ndarray:
+    total, terms = user_variance + np.add.outer(seed_variance, seed_variance), seed_variance**2 / seed_freedom
+    return total**2 / (user_variance**2 / user_freedom + np.add.outer(terms, terms))
+
+
 def paired_tests(values: np.ndarray, users: np.ndarray, seed_means: list[np.ndarray]) -> Tests:
     """`values` is (models, impressions), averaged over seeds; `users` numbers each impression's user from 0."""
     count, means = values.shape[1], values.mean(axis=1)
@@ -43,13 +51,17 @@ def paired_tests(values: np.ndarray, users: np.ndarray, seed_means: list[np.ndar
     clusters = np.float64(by_user.shape[1])
     seeds = np.array([len(runs) for runs in seed_means])
     seed_variance = np.array([runs.var(ddof=1) / len(runs) if len(runs) > 1 else 0.0 for runs in seed_means])
-    seed_term = seed_variance**2 / np.maximum(seeds - 1, 1)
+    seed_freedom = np.maximum(seeds - 1, 1)
+    # A few seeds may agree by luck, and would then be credited with the users' many degrees of freedom.
+    plausible_variance = seed_variance * seed_freedom / chdtri(seed_freedom, _SEED_CONFIDENCE)
     with np.errstate(divide="ignore", invalid="ignore"):
         plain_variance = _squared_distances(centred) / (count * (count - 1))
         user_variance = _squared_distances(by_user) / count**2 * (clusters / (clusters - 1))
         variance = user_variance + np.add.outer(seed_variance, seed_variance)
-        # Welch-Satterthwaite
-        freedom = variance**2 / (user_variance**2 / (clusters - 1) + np.add.outer(seed_term, seed_term))
+        freedom = np.minimum(
+            _welch_satterthwaite(user_variance, clusters - 1, seed_variance, seed_freedom),
+            _welch_satterthwaite(user_variance, clusters - 1, plausible_variance, seed_freedom),
+        )
         freedom = np.where(variance == 0, clusters - 1, freedom)
         critical, error = stdtrit(freedom, 1 - ALPHA / 2), np.sqrt(variance)
         return Tests(

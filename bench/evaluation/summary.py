@@ -73,8 +73,8 @@ def summarise(truth: Truth, models: Iterable[Iterable[Run]]) -> dict[str, dict[s
     for name, metric in seed_means[0]:
         rows, runs_of = masks[name], [model[name, metric] for model in seed_means]
         # Tested against a row of zeros, a model gets the interval of its own mean.
-        values = np.array([*(model[view_of(name), metric][rows] for model in averaged), np.zeros(len(rows))])
-        tests = paired_tests(values, clusters[name], [*runs_of, np.zeros(1)])
+        matrix = np.array([*(model[view_of(name), metric][rows] for model in averaged), np.zeros(len(rows))])
+        tests = paired_tests(matrix, clusters[name], [*runs_of, np.zeros(1)])
         between = Tests(*(getattr(tests, field.name)[:-1, :-1] for field in fields(Tests)))
         columns[name][metric] = Column(len(rows), runs_of, tests.margin[:-1, -1], between)
     for name, metrics in columns.items() if truth.catalogue.has_categories else ():

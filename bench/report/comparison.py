@@ -7,7 +7,7 @@ from bench.evaluation.names import view_of
 from bench.evaluation.significance import ALPHA, holm
 from bench.evaluation.slices import slice_masks
 from bench.report import captions
-from bench.report.records import context, finite, peeks
+from bench.report.records import Record, context, finite, peeks
 from bench.report.table import Cell, Heading, Line, Table
 from bench.runs.results import Results
 
@@ -35,7 +35,7 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
         raise BenchError(f"{metric} has no value per impression, so it cannot be tested.")
     other, masks = len(pair.rows) - 1, slice_masks(pair.truth)
     runs = [list(pair.runs(model)) for model in (a, b)]
-    records = []
+    records: list[Record] = []
     for name in sorted(pair.columns, key=lambda name: name != "all"):
         column = pair.column(metric, name)
         assert column.tests
@@ -72,7 +72,11 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
         "p: paired two-sided t-test, clustered by user, with the variance between seeds; Holm's correction is over "
         "the slices. Wins, ties and losses count A's impressions. Detectable: the smallest true difference that the "
         "test would find four times in five.",
-        *(f"{row['label']}: one seed, so training noise is not covered." for row in pair.rows.values() if row["seeded"] and len(row["jobs"]) == 1),
+        *(
+            f"{row['label']}: one seed, so training noise is not covered."
+            for row in pair.rows.values()
+            if row["seeded"] and len(row["jobs"]) == 1
+        ),
         *(f"{row['label']}: {note}" for model, row in pair.rows.items() for note in captions.row_notes(pair, model)),
     ]
     return Table(
@@ -80,7 +84,10 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
         f"{captions.metric_title(metric)} of {labels[0]} (A) against {labels[1]} (B)",
         " ".join(caption),
         [Heading(title) for title, _ in _COLUMNS.values()],
-        [Line(record["slice"], [Cell(record[key], digits) for key, (_, digits) in _COLUMNS.items()]) for record in records],
+        [
+            Line(record["slice"], [Cell(record[key], digits) for key, (_, digits) in _COLUMNS.items()])
+            for record in records
+        ],
         records=records,
         corner="Slice",
     )

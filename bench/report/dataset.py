@@ -22,7 +22,9 @@ def statistics_table(name: str, synthetic: bool, parts: dict[str, Statistics]) -
         f"{data_name(name, synthetic)}. News are the articles in a history or impression. History is the mean per "
         "impression, and the click rate is clicks per candidate."
     )
-    lines = [Line(part, [Cell(row[key], digits) for key, (_, digits) in _COLUMNS.items()]) for part, row in parts.items()]
+    lines = [
+        Line(part, [Cell(row[key], digits) for key, (_, digits) in _COLUMNS.items()]) for part, row in parts.items()
+    ]
     records = [
         {"data": name, "synthetic": synthetic, "part": part, "statistic": key, "value": value}
         for part, row in parts.items()

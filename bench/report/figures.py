@@ -30,9 +30,15 @@ _STYLE: Any = {
 }
 _SERIES: list[dict[str, Any]] = [
     {"marker": marker, "linestyle": dashes, "color": colour, "markersize": 3.5, "linewidth": 1}
-    for marker, dashes, colour in (("o", "-", "#000000"), ("s", "--", "#1f5fa8"), ("^", ":", "#c2571a"), ("D", "-.", "#777777"))
+    for marker, dashes, colour in (
+        ("o", "-", "#000000"),
+        ("s", "--", "#1f5fa8"),
+        ("^", ":", "#c2571a"),
+        ("D", "-.", "#777777"),
+    )
 ]
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def _styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -72,7 +78,15 @@ def sweep_figure(
     for metric, style in zip(metrics, cycle(_SERIES)):
         means, margins = _with_margins(results, metric)
         errors = None if margins is None else margins[order]
-        panels[0].errorbar(places[order], means[order], errors, capsize=2, elinewidth=0.6, label=metric_title(metric), **style)
+        panels[0].errorbar(
+            places[order],
+            means[order],
+            errors,
+            capsize=2,
+            elinewidth=0.6,
+            label=metric_title(metric),
+            **style,
+        )
     panels[0].set_ylabel("Mean and 95% interval")
     if ratios:
         for part, style in zip(("train", "test"), _SERIES, strict=False):
@@ -99,7 +113,13 @@ def control_figure(results: Results, metric: str = "ndcg@10") -> Figure:
         fills = cycle((("white", ""), ("#cccccc", ""), ("white", "////"), ("#666666", "")))
         for at, (row, (colour, hatch)) in enumerate(zip(results.rows.values(), fills, strict=False)):
             places = np.arange(len(slices)) + (at + 0.5) * width - 0.4
-            style = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.6, "error_kw": {"lw": 0.7}}
+            style = {
+                "color": colour,
+                "hatch": hatch,
+                "edgecolor": "black",
+                "linewidth": 0.6,
+                "error_kw": {"lw": 0.7},
+            }
             panel.bar(places, means[at], width, yerr=margins[at], label=row["label"], **style)  # type: ignore[arg-type]
         panel.set_xticks(range(len(slices)), [f"{name}\nn = {results.column(shown, name).n:,}" for name in slices])
         panel.set_ylabel(metric_title(shown))
@@ -114,7 +134,7 @@ def intervals_figure(results: Results, metric: str = "auc") -> Figure:
     order = np.argsort(means)
     labels = [list(results.rows.values())[at]["label"] for at in order]
     errors = None if margins is None else margins[order]
-    panel.errorbar(means[order], range(len(order)), xerr=errors, **(_SERIES[0] | {"linestyle": "none"}))
+    panel.errorbar(means[order], range(len(order)), xerr=errors, fmt="ko", markersize=3.5, linewidth=1)
     panel.set_yticks(range(len(order)), labels)
     panel.set_xlabel(f"{metric_title(metric)} and 95% interval")
     panel.grid(axis="x", color="#dddddd", linewidth=0.5)

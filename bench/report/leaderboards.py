@@ -66,7 +66,14 @@ def _lines(
             record: dict[str, Any] = found.get((model, slice_name, metric), {})
             cell = Cell(record.get("value"), _COST_HEADINGS.get(metric, ("", 4))[1], record.get("std"))
             note = footnotes.letter(_PEEKS) if peeks(results, model, slice_name) else ""
-            cells.append(replace(cell, best=record.get("best", False), below_best=record.get("below_best", False), footnote=note))
+            cells.append(
+                replace(
+                    cell,
+                    best=record.get("best", False),
+                    below_best=record.get("below_best", False),
+                    footnote=note,
+                )
+            )
         section = "Beyond the paper" if mixed and row["section"] != "paper" else ""
         lines.append(Line(row["label"], cells, section, letters))
     return lines
@@ -105,7 +112,9 @@ def leaderboard(results: Results, name: str, metric: str = "auc", with_paper: bo
     lines = _lines(results, columns, records, footnotes)
     published = published_records(results, name, columns) if with_paper else []
     for model, label in {record["model"]: record["label"] for record in published}.items():
-        values = {(record["slice"], record["metric"]): record["value"] for record in published if record["model"] == model}
+        values = {
+            (record["slice"], record["metric"]): record["value"] for record in published if record["model"] == model
+        }
         lines.append(Line(label, [Cell(values.get(column)) for column in columns], paper.SECTION))
     title = f"{captions.metric_title(metric)} by slice" if name == "slices" else TITLES[name]
     return Table(name, title, " ".join(filter(None, caption)), headings, lines, footnotes, records + published)

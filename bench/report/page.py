@@ -33,7 +33,10 @@ def _tradeoffs(results: Results) -> dict[str, str]:
         gini = results.column("gini@10").means
         images["Accuracy against diversity"] = _image(figures.scatter_figure(results, gini, "Gini@10"))
     if timed := [model for model, jobs in results.jobs.items() if jobs[0]["costs"]]:
-        costs = [[job["costs"]["fit_seconds"] + job["costs"]["score_seconds"] for job in results.jobs[model]] for model in timed]
+        costs = [
+            [job["costs"]["fit_seconds"] + job["costs"]["score_seconds"] for job in results.jobs[model]]
+            for model in timed
+        ]
         seconds = np.maximum([np.mean(runs) for runs in costs], 0.01)
         figure = figures.scatter_figure(results.only(timed), seconds, "Seconds to fit and score", log=True)
         images["Accuracy against cost"] = _image(figure)

@@ -30,7 +30,9 @@ def to_markdown(table: Table) -> str:
     rows = [[table.corner, *titles], [":--", *["--:"] * len(titles)]]
     for section, lines in table.sections:
         rows += [[f"*{_markdown_text(section)}*", *[""] * len(titles)]] * bool(section)
-        rows += [[_markdown_text(line.label) + raised(line.footnotes), *map(_markdown_cell, line.cells)] for line in lines]
+        rows += [
+            [_markdown_text(line.label) + raised(line.footnotes), *map(_markdown_cell, line.cells)] for line in lines
+        ]
     notes = [table.caption, *(f"{raised(letter)} {text}" for letter, text in table.footnotes.items())]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"### {_markdown_text(table.title)}\n\n{grid}\n\n{_markdown_text(' '.join(notes))}\n"

@@ -84,7 +84,11 @@ class _Audit:
 
     def unknown_users(self) -> str | None:
         first, second = (
-            _score(self.model, replace(self.asked, users=pc.binary_join_element_wise(self.asked.users, name, " ")), *self.log)
+            _score(
+                self.model,
+                replace(self.asked, users=pc.binary_join_element_wise(self.asked.users, name, " ")),
+                *self.log,
+            )
             for name in ("stranger", "visitor")
         )
         return _differ(first, second, "between two unknown users with the same history")
@@ -153,7 +157,11 @@ def _small_split() -> Split:
     first = whole.test.history.lengths.argmax()
     lengths = np.where(np.arange(len(whole.test)) == first, 60, whole.test.history.lengths)
     long = Ragged.ranges(np.zeros_like(lengths), lengths)  # one history is longer than any model's limit
-    history = long.holding(whole.test.history.values[long.spread(whole.test.history.starts) + long.values % long.spread(whole.test.history.lengths)])
+    history = long.holding(
+        whole.test.history.values[
+            long.spread(whole.test.history.starts) + long.values % long.spread(whole.test.history.lengths)
+        ]
+    )
     return replace(whole, train=whole.train.take(slice(-300, None)), test=replace(whole.test, history=history))
 
 
@@ -172,7 +180,10 @@ def _findings(make: Callable[[], Recommender]) -> Iterator[Finding]:
 
 
 def audit(
-    model: str | type[Recommender], *, settings: Mapping[str, Any] | None = None, config: str | Path | None = None
+    model: str | type[Recommender],
+    *,
+    settings: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
 ) -> list[Finding]:
     """One finding per rule. The model trains for a few steps, in float32."""
     planner = Planner(Overrides.gather(config, settings), demo=True)

@@ -60,7 +60,10 @@ def update(results: Results, against: str | Path | None = None, also: Sequence[R
             "exact": row["exact"],
             "runs": len(row["jobs"]) + sum(len(other["all/auc"]) for other in others),
             "values": {
-                name: {key: round(float(bound), 12) for key, bound in _bounds(name, runs, [other[name] for other in others], row["exact"]).items()}
+                name: {
+                    key: round(float(bound), 12)
+                    for key, bound in _bounds(name, runs, [other[name] for other in others], row["exact"]).items()
+                }
                 for name, runs in _runs(results, model).items()
             },
         }

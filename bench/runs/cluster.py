@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,7 +43,9 @@ class _ModelFiles(distributed.WorkerPlugin):
         self.name, self.source = f"{host}-{job.source}", job.source
         local = [path for path, _ in job.model.files().values() if path.is_relative_to(file.parent)]
         harness = Path(__file__).parents[1]
-        self.files = {path.relative_to(file.parent): path.read_bytes() for path in local if not path.is_relative_to(harness)}
+        self.files = {
+            path.relative_to(file.parent): path.read_bytes() for path in local if not path.is_relative_to(harness)
+        }
 
     def setup(self, worker: Any) -> None:
         for name, content in self.files.items():
@@ -76,7 +79,13 @@ def _local_cluster(workers: int) -> Any:
     specs = {}
     for number in range(workers):
         environment = limits | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {})
-        options = {"host": "127.0.0.1", "nthreads": 1, "memory_limit": 0, "env": environment, "silence_logs": 40}
+        options = {
+            "host": "127.0.0.1",
+            "nthreads": 1,
+            "memory_limit": 0,
+            "env": environment,
+            "silence_logs": 40,
+        }
         specs[number] = {"cls": distributed.Nanny, "options": options | {"dashboard_address": "127.0.0.1:0"}}
     scheduler = {"host": "127.0.0.1", "port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     return distributed.SpecCluster(specs, {"cls": distributed.Scheduler, "options": scheduler}, silence_logs=40)
@@ -116,7 +125,8 @@ class Cluster:
     def _submit(self, step: str, job: Job, *arguments: Any) -> Any:
         # Finishing begun jobs first keeps each worker on the model that it has loaded.
         priority = ("shards", "score", "finish").index(step)
-        return self.client.submit(_Call(self.host.name, step, job, arguments), pure=False, priority=priority)
+        call = partial(_step, self.host.name, step, job, *arguments)  # bound, so that Dask does not look inside
+        return self.client.submit(call, pure=False, priority=priority)
 
     def run(self, job: Job, progress: Callable[[Job, str, int, int], None]) -> None:
         if job.model.given:
@@ -129,13 +139,3 @@ class Cluster:
             progress(job, "scoring", done, len(shards))
             task.result()
         self._submit("finish", job, shards).result()
-
-
-class _Call:
-    """A step with its arguments bound, which Dask passes on without looking inside."""
-
-    def __init__(self, host: str, step: str, job: Job, arguments: tuple[Any, ...]) -> None:
-        self.arguments, self.__name__ = (host, step, job, *arguments), step
-
-    def __call__(self) -> Any:
-        return _step(*self.arguments)

@@ -12,7 +12,17 @@ from typing import Any, Self
 
 import psutil
 
-_PACKAGES = ("newsbench", "numpy", "pyarrow", "scipy", "torch", "transformers", "tokenizers", "lightgbm", "recbole")
+_PACKAGES = (
+    "newsbench",
+    "numpy",
+    "pyarrow",
+    "scipy",
+    "torch",
+    "transformers",
+    "tokenizers",
+    "lightgbm",
+    "recbole",
+)
 
 
 def _commit(folder: Path) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from filelock import Timeout
@@ -87,7 +88,7 @@ class Execution:
         self._announce([job for _, job in waiting])
         # What another run is working on comes last, by when it may be done.
         for patient in (False, True):
-            finished = self._map(lambda item, patient=patient: self._attempt(*item, patient), waiting)
+            finished = self._map(partial(self._attempt, patient), waiting)
             waiting = [item for item, done in zip(waiting, finished, strict=True) if not done]
 
     def _map(self, function: Callable[..., bool], items: list[Any]) -> list[bool]:
@@ -122,7 +123,7 @@ class Execution:
         worker.finish(job, shards)
 
     def _announce(self, jobs: list[Job]) -> None:
-        seconds = {}
+        seconds: dict[str, float] = {}
         for job in jobs:
             try:
                 seconds[job.name] = seconds.get(job.name, 0.0) + job.instance().expected_seconds(self.session.split)
@@ -137,8 +138,9 @@ class Execution:
                 *(duration(total), longest, duration(seconds[longest])),
             )
 
-    def _attempt(self, row: Row, job: Job, patient: bool) -> bool:
+    def _attempt(self, patient: bool, item: tuple[Row, Job]) -> bool:
         """False if another run holds the job."""
+        row, job = item
         if row.name in self.failures:
             return True
         assert self._engine

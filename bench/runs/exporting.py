@@ -56,7 +56,10 @@ def export(
     path = Path(output or "prediction.zip")
     with replacing(path) as scratch:
         if format == "mind" and path.suffix != ".txt":
-            with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open(PREDICTION, "w") as file:
+            with (
+                zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+                archive.open(PREDICTION, "w") as file,
+            ):
                 file.writelines(block.encode() for block in blocks)
         else:
             with scratch.open("wb") as plain:
@@ -72,7 +75,9 @@ def _blocks(truth: Truth, scores: np.ndarray, format: str) -> Iterator[str]:
         in_file[values.spread(values.starts) + part.file_positions.values] = np.arange(len(in_file))
         if format == "mind":
             listed = values.holding(ranks(values, part.tie_breaks())[in_file]).to_arrow()
-            lines = pc.binary_join_element_wise(part.ids, " [", pc.binary_join(listed.cast(pa.list_(pa.string())), ","), "]\n", "")
+            lines = pc.binary_join_element_wise(
+                part.ids, " [", pc.binary_join(listed.cast(pa.list_(pa.string())), ","), "]\n", ""
+            )
         else:
             articles = part.catalogue.ids.take(part.candidates.values[in_file])
             numbers = pc.binary_join_element_wise(pa.array(values.values[in_file]).cast(pa.string()), "\n", "")
@@ -80,7 +85,9 @@ def _blocks(truth: Truth, scores: np.ndarray, format: str) -> Iterator[str]:
         yield pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_py()
 
 
-def _score_other(results: Results, name: str, view: str, seed: int | None, data: str | Path) -> tuple[Truth, np.ndarray]:
+def _score_other(
+    results: Results, name: str, view: str, seed: int | None, data: str | Path
+) -> tuple[Truth, np.ndarray]:
     from bench.runs.audit import catalogue_dependence
     from bench.runs.trained import load_trained
     from bench.runs.worker import checked_scores, in_view

@@ -28,7 +28,9 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def import_predictions(results: Results, file: str | Path, name: str, no_history: str | Path | None = None) -> Results:
     """Add the row. `no_history` may give a second file, for the view with histories hidden."""
-    taken = name in (*registry.registered(), *registry.groups()) or (name in results.rows and not results.rows[name].get("imported"))
+    taken = name in (*registry.registered(), *registry.groups()) or (
+        name in results.rows and not results.rows[name].get("imported")
+    )
     if taken or not name.strip() or not name.isprintable():
         raise BenchError(f"{name!r} cannot name this row: it is empty, unprintable or a model's. Choose another.")
     files = {"all": file} | ({"no-history": no_history} if no_history else {})
@@ -74,7 +76,9 @@ def read_predictions(path: Path, truth: Truth) -> np.ndarray:
     if len(missing := np.flatnonzero(given == 0)):
         missing = np.intersect1d(missing, truth.candidates.starts) if is_ranks else missing
         names = "; ".join(_name(truth, slot, is_ranks) for slot in missing[:5])
-        raise BenchError(f"{path} is missing {len(missing):,} of the split's lines: {names}{'; ...' * (len(missing) > 5)}.")
+        raise BenchError(
+            f"{path} is missing {len(missing):,} of the split's lines: {names}{'; ...' * (len(missing) > 5)}."
+        )
     return scores
 
 
@@ -85,7 +89,11 @@ def _name(truth: Truth, slot: int, whole: bool) -> str:
 
 def _impressions(ids: pa.Array, lines: Lines, truth: Truth) -> np.ndarray:
     rows = find(ids, truth.ids)
-    refuse(rows < 0, lines.where, lambda row: f"impression {ids[row]} is extra: it is not in this split's test set.")
+    refuse(
+        rows < 0,
+        lines.where,
+        lambda row: f"impression {ids[row]} is extra: it is not in this split's test set.",
+    )
     return rows
 
 
@@ -100,7 +108,11 @@ def _ranks(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]:
 
 def _rank_block(lines: Lines, truth: Truth) -> Block:
     parts = pc.extract_regex(lines.text, _RANKS)
-    refuse(parts.is_null(), lines.where, "not an impression id and its ranks, as in `7 [2,3,1]`. Is the file cut off?")
+    refuse(
+        parts.is_null(),
+        lines.where,
+        "not an impression id and its ranks, as in `7 [2,3,1]`. Is the file cut off?",
+    )
     rows = _impressions(parts.field("id"), lines, truth)
     listed = pc.split_pattern(pc.replace_substring_regex(parts.field("ranks"), r"\s", ""), ",")
     ranks, positions = Ragged.from_arrow(listed.cast(pa.list_(pa.int64()))), truth.file_positions.take(rows)
@@ -111,7 +123,12 @@ def _rank_block(lines: Lines, truth: Truth) -> Block:
     )
     in_order = np.sort(ranks.owners << 32 | ranks.values) & 0xFFFFFFFF
     refuse(ranks.sum(in_order != ranks.positions + 1) > 0, lines.where, "the ranks are not 1, 2, ..., each once.")
-    return lines, ranks.owners, truth.candidates.slots(rows), -ranks.values[ranks.spread(ranks.starts) + positions.values]
+    return (
+        lines,
+        ranks.owners,
+        truth.candidates.slots(rows),
+        -ranks.values[ranks.spread(ranks.starts) + positions.values],
+    )
 
 
 def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]:
@@ -132,12 +149,20 @@ def _score_block(lines: Lines, width: int, truth: Truth, keys: np.ndarray, used:
     ids, articles, numbers = (pc.ascii_trim(column, ' "') for column in lines.columns(width)[-3:])
     wanted = _impressions(ids, lines, truth).astype(np.int64) << 32 | find(articles, truth.catalogue.ids)
     slots, ends = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
-    refuse(slots == ends, lines.where, lambda row: f"article {articles[row]} is extra: impression {ids[row]} does not show it.")
+    refuse(
+        slots == ends,
+        lines.where,
+        lambda row: f"article {articles[row]} is extra: impression {ids[row]} does not show it.",
+    )
     for row in np.flatnonzero(ends - slots > 1):  # an impression that shows an article twice has two lines for it
         first = slots[row]
         slots[row] = min(first + used[first], ends[row] - 1)
         used[first] += 1
     is_number = pc.match_substring_regex(numbers, _NUMBER)
     values = pc.if_else(is_number, numbers, "nan").cast(pa.float64()).to_numpy()
-    refuse(~np.isfinite(values), lines.where, lambda row: f"the score {numbers[row].as_py()[:40]!r} is not a finite number like 0.25.")
+    refuse(
+        ~np.isfinite(values),
+        lines.where,
+        lambda row: f"the score {numbers[row].as_py()[:40]!r} is not a finite number like 0.25.",
+    )
     return lines, np.arange(len(slots)), slots, values

@@ -39,13 +39,20 @@ def _with_typed(articles: Articles, headlines: Sequence[str]) -> Articles:
     rows = []
     for number, headline in enumerate(headlines, 1):
         section, colon, title = headline.partition(":")
-        section, title = (section.strip().lower(), title) if colon and section.strip().lower() in parents else ("", headline)
+        section, title = (
+            (section.strip().lower(), title) if colon and section.strip().lower() in parents else ("", headline)
+        )
         if not title.strip():
             raise BenchError("A headline is empty.")
         known = {"title": title.strip(), "category": parents.get(section, ""), "subcategory": section}
         rows.append({"id": f"typed-{number}", "abstract": "", "entities": ""} | known)
     table = articles.to_table()
-    return Articles(*(column.combine_chunks() for column in pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]).columns))
+    return Articles(
+        *(
+            column.combine_chunks()
+            for column in pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]).columns
+        )
+    )
 
 
 def _history_of(user: str, periods: Sequence[Impressions]) -> np.ndarray:
@@ -89,7 +96,11 @@ def recommend(
         articles = _with_typed(articles, [*read, *candidates])
     past = _history_of(user, (dataset.train, dataset.dev)) if user else np.zeros(0, np.int32)
     history = np.concatenate([past, known + np.arange(len(read))])
-    pool = known + len(read) + np.arange(len(candidates)) if candidates else np.setdiff1d(_lately_shown(dataset.dev), history)
+    pool = (
+        known + len(read) + np.arange(len(candidates))
+        if candidates
+        else np.setdiff1d(_lately_shown(dataset.dev), history)
+    )
     if not len(pool):
         return []
     requests = Requests(
@@ -108,7 +119,9 @@ def recommend(
     scores, prompts = checked_scores(fitted, requests), fitted.explain(requests)
     return [
         Recommendation(
-            *(column[pool[at]].as_py() for column in (articles.ids, articles.category, articles.title)),  # type: ignore[call-arg]
+            id=articles.ids[pool[at]].as_py(),
+            category=articles.category[pool[at]].as_py(),
+            title=articles.title[pool[at]].as_py(),
             score=float(scores[at]),
             p_yes=float(expit(scores[at])) if prompts else None,
             prompt=prompts[at] if prompts else None,

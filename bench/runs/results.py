@@ -111,7 +111,9 @@ class Results:
 
     def _require_metrics(self) -> None:
         if not self.info["labelled"]:
-            raise BenchError("The test impressions have no click labels, so there are no metrics. `bench export` works.")
+            raise BenchError(
+                "The test impressions have no click labels, so there are no metrics. `bench export` works."
+            )
         if not self.info["judged"]:
             raise BenchError("No test impression has both a click and a non-click, so there are no metrics.")
         if not self.rows:
@@ -123,7 +125,9 @@ class Results:
         for key in self.row(model)["jobs"]:
             files = self.store.scores(key).record()["views"]
             views = {name: view for view, name in files.items()}
-            measured = {name: per_impression(self.truth, self.store.read_scores(key, view)) for name, view in views.items()}
+            measured = {
+                name: per_impression(self.truth, self.store.read_scores(key, view)) for name, view in views.items()
+            }
             blank = {metric: np.full_like(values, np.nan) for metric, values in measured[files["all"]].items()}
             yield {view: measured[files[view]] if view in files else blank for view in VIEWS}
 

@@ -109,7 +109,9 @@ class Store:
         folder = self.split(fingerprint)
         with folder.lock():
             folder.verified()
-            return Truth.from_tables(*(ParquetFile(folder.path / f"{name}.parquet").read() for name in ("articles", "impressions")))
+            return Truth.from_tables(
+                *(ParquetFile(folder.path / f"{name}.parquet").read() for name in ("articles", "impressions"))
+            )
 
     def read_scores(self, key: str, view: str) -> "np.ndarray":
         import numpy as np

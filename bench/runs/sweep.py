@@ -82,10 +82,16 @@ def sweep(
         execution.run(rows, board=None, command=command)
     entries = {row.name: execution.entry(row) for row in rows}
     for row, value in zip(rows, study.values, strict=False):
-        entries[row.name]["sweep"] = {"key": study.key, "value": value, "ratios": click_ratios(session.split, str(study.key), value)}
+        entries[row.name]["sweep"] = {
+            "key": study.key,
+            "value": value,
+            "ratios": click_ratios(session.split, str(study.key), value),
+        }
     fingerprint = session.info["fingerprint"]
     with session.store.editing() as manifest:
-        manifest["splits"][fingerprint]["boards"][board] = {name: entries[name] for name in entries if name not in execution.failures}
+        manifest["splits"][fingerprint]["boards"][board] = {
+            name: entries[name] for name in entries if name not in execution.failures
+        }
     finished = Results(session.store.path, board=board, fingerprint=fingerprint)
     if execution.failures:
         raise ModelsFailed(execution.failures, finished)

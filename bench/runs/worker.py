@@ -40,7 +40,8 @@ def in_view(requests: Requests, view: str) -> Requests:
 
 
 def fit_model(model: Recommender, split: Split, context: FitContext) -> None:
-    model.fit(*(part.seen_by(model.inputs, split.training_log) for part in (split.train, split.validation)), context)
+    train, validation = (part.seen_by(model.inputs, split.training_log) for part in (split.train, split.validation))
+    model.fit(train, validation, context)
 
 
 class Worker:

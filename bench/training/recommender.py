@@ -49,6 +49,7 @@ class TorchRecommender(Recommender):
 
     Config: ClassVar[type[Settings]] = TrainingSettings
     gradient_clip: ClassVar[float | None] = None
+    config: TrainingSettings
     network: nn.Module
 
     @abstractmethod
@@ -88,7 +89,7 @@ class TorchRecommender(Recommender):
 
     @property
     def clicks_per_step(self) -> int:
-        return int(self.config.batch_size)
+        return self.config.batch_size
 
     @cached_property
     def hardware(self) -> Hardware:

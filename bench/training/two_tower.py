@@ -92,7 +92,12 @@ class TwoTower(TorchRecommender):
     Config: ClassVar[type[Settings]] = TwoTowerSettings
     inputs = frozenset({"history", "text"})
     demo = {"epochs": 3, "learning_rate": 1e-3}
-    search_space = {"learning_rate": Range(5e-5, 3e-3, log=True), "dropout": Range(0.0, 0.5), "batch_size": [32, 64, 128]}
+    search_space = {
+        "learning_rate": Range(5e-5, 3e-3, log=True),
+        "dropout": Range(0.0, 0.5),
+        "batch_size": [32, 64, 128],
+    }
+    config: TwoTowerSettings
     network: _Towers
     sizes: Sizes
     _catalogue: Articles | None = None
@@ -158,14 +163,6 @@ class TwoTower(TorchRecommender):
         codes = {name: self.tensor(column[rows]) for name, column in self._codes.items()}
         return self.network.article(ArticleBatch(texts, codes)).float()
 
-    def distinct(self, requests: Requests) -> tuple[np.ndarray, Ragged, Ragged]:
-        """The articles in use, then the histories and candidates as places among them."""
-        history, candidates = requests.history.last(self.config.history), requests.candidates
-        used = np.zeros(len(requests.articles), bool)
-        used[history.values] = used[candidates.values] = True
-        places = np.cumsum(used) - 1
-        return np.flatnonzero(used), history.holding(places[history.values]), candidates.holding(places[candidates.values])
-
     def match(self, vectors: Tensor, history: Ragged, candidates: Ragged, users: np.ndarray) -> Tensor:
         """Score candidates, given the vectors of the articles that they and the histories index."""
         clicked, places = np.unique(history.values, return_inverse=True)
@@ -180,11 +177,11 @@ class TwoTower(TorchRecommender):
         return -scores.view(len(examples), -1).log_softmax(1)[:, 0].mean()
 
     def loss(self, examples: Requests) -> Tensor:
-        rows, history, candidates = self.distinct(examples)
+        rows, history, candidates = examples.distinct(self.config.history)
         return self.click_loss(self.encode_articles(examples.articles, rows), history, candidates, examples)
 
     def predict(self, requests: Requests) -> Tensor:
-        rows, history, candidates = self.distinct(requests)
+        rows, history, candidates = requests.distinct(self.config.history)
         batches = np.array_split(rows, -(-len(rows) * 16 // _SCORING_BATCH))
         vectors = torch.cat([self.encode_articles(requests.articles, batch) for batch in batches])
         users = self.codes("user", requests.users)

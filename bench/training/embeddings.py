@@ -18,7 +18,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from tokenizers import Tokenizer
 
 from bench.data.articles import find
-from bench.data.ragged import Ragged
+from bench.data.impressions import Impressions
 from bench.files import cache_folder, content_key, key_of, replacing
 from bench.training.device import Hardware, to_device
 from bench.training.pretrained import load_pretrained, tokenize
@@ -62,11 +62,16 @@ class VectorCache:
         if (self._places(keys) < 0).any():
             with FileLock(self.folder / "lock"):
                 self._catch_up()
-                missing = sorted(np.flatnonzero(self._places(keys) < 0), key=lambda at: (len(distinct[at]), distinct[at]))
+                missing = sorted(
+                    np.flatnonzero(self._places(keys) < 0), key=lambda at: (len(distinct[at]), distinct[at])
+                )
                 for start in range(0, len(missing), _TEXTS_PER_FILE):
                     batch = missing[start : start + _TEXTS_PER_FILE]
                     vectors = self.compute([distinct[at] for at in batch])
-                    with replacing(self.folder / f"{uuid.uuid4().hex}.npz") as scratch, scratch.open("wb") as file:
+                    with (
+                        replacing(self.folder / f"{uuid.uuid4().hex}.npz") as scratch,
+                        scratch.open("wb") as file,
+                    ):
                         np.savez(file, keys=keys[batch], vectors=vectors)
                 self._catch_up()
         return self._vectors[0][self._places(keys)[encoded.indices.to_numpy()]]
@@ -74,7 +79,7 @@ class VectorCache:
 
 def by_length(tokenizer: Tokenizer, texts: list[str], encode: Callable[[np.ndarray], torch.Tensor]) -> np.ndarray:
     """Encode texts in matrices of tokens that need no padding."""
-    tokens: Ragged = tokenize(tokenizer, texts)
+    tokens = tokenize(tokenizer, texts)
     order, parts = [], []
     with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
         for rows, slots in tokens.blocks():
@@ -114,6 +119,12 @@ class SentenceEncoder:
             return torch.nn.functional.normalize(states[:, 0] if self._first_token_pooling else states.mean(1))
 
         return by_length(tokenizer, texts, encode)
+
+
+def typical_rows(train: Impressions) -> np.ndarray:
+    """A few thousand training articles, enough to find the centre of all."""
+    rows = np.flatnonzero(train.article_mask())
+    return rows[:: max(1, len(rows) // 4000)]
 
 
 @lru_cache(maxsize=1)

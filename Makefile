@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test lint check speed speed-commands
+
+run: .venv/installed
+	$(BIN)/bench run --models all
+	$(BIN)/bench table
+
+test: .venv/extras
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check: .venv/extras run
+	$(BIN)/bench check
+
+speed: .venv/extras
+	$(BIN)/python -m tests.speed.models
+
+speed-commands: .venv/extras
+	$(BIN)/python -m tests.speed.commands
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/extras: .venv/installed
+	$(INSTALL) --editable '.[cluster,dev,recbole,tune]'
+	touch $@

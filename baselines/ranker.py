@@ -1,0 +1,152 @@
+"""LambdaRank (Burges 2010, "From RankNet to LambdaRank to LambdaMART") in LightGBM."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import lightgbm
+import numpy as np
+import pyarrow as pa
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from baselines import features
+from baselines.semantic import Semantic, SemanticSettings
+from bench.data.articles import find
+from bench.data.impressions import Impressions, Requests
+from bench.errors import BenchError
+from bench.evaluation.accuracy import mean_auc
+from bench.files import read_cached, write_json
+from bench.model import FitContext, Range
+
+_STAGE = 25
+"""Trees grown between two validations and checkpoints."""
+_LARGEST_QUERY = 10_000
+
+
+class Ranker(Semantic):
+    """Trees over semantic similarities, category affinity, live counts and rates, and the article's age."""
+
+    label = "Ranker"
+    inputs = frozenset({"history", "text", "live"})
+    seeded = True
+    search_space = {
+        "learning_rate": Range(0.01, 0.2, log=True),
+        "leaves": Range(3, 63, log=True),
+        "leaf_size": [50, 200, 1000],
+    }
+
+    class Config(SemanticSettings):
+        trees: PositiveInt = 500
+        """The most trees."""
+        max_steps: PositiveInt | None = None
+        """Stop after this many trees; tables then say that training was cut short."""
+        batch_size: PositiveInt = 20_000
+        """Impressions drawn for each 25 trees."""
+        patience: PositiveInt = 4
+        """Stop after this many validations, 25 trees apart, without a better AUC."""
+        learning_rate: PositiveFloat = 0.04
+        """The weight of each tree."""
+        leaves: int = Field(6, ge=2)
+        """Per tree."""
+        leaf_size: PositiveInt = 200
+        """The fewest candidates in a leaf."""
+        hidden_share: float = Field(0.15, ge=0, lt=1)
+        """The share of training impressions whose history is hidden, to learn the cold start."""
+
+    config: Config
+
+    def _features(self, requests: Requests) -> np.ndarray:
+        articles, candidates = requests.articles, requests.candidates
+        personal = features.similarity_features(*self.embedded(requests), self.config.sharpness)
+        personal += [features.affinity(requests, sections) for sections in (articles.category, articles.subcategory)]
+        measures = personal + features.live_features(requests, self.overall_rate)
+        category = find(articles.category, pa.array(self.categories, pa.string()))[candidates.values]
+        sizes = [candidates.spread(rows.lengths) for rows in (requests.history, candidates)]
+        columns = [
+            category,
+            *sizes,
+            *measures,
+            *(features.relative(measure, candidates) for measure in measures),
+        ]
+        # Rounding keeps the last bits, which vary with the batch, from choosing a branch.
+        return np.column_stack(columns).round(4).astype(np.float32)
+
+    @staticmethod
+    def _predict(stages: list[str], table: np.ndarray) -> np.ndarray:
+        boosters = (lightgbm.Booster(model_str=stage) for stage in stages)
+        return sum((np.asarray(booster.predict(table)) for booster in boosters), np.zeros(len(table)))
+
+    def _grow(self, train: Impressions, usable: np.ndarray, stages: list[str], trees: int) -> tuple[str, int]:
+        """More trees on a fresh draw of impressions, and the clicks that they saw."""
+        config, rng = self.config, np.random.default_rng([self.seed, len(stages)])
+        part = train.take(np.sort(rng.permutation(usable)[: config.batch_size]))
+        part = replace(
+            part,
+            history=part.history.filter(part.history.spread(rng.random(len(part)) >= config.hidden_share)),
+        )
+        table = self._features(part)
+        data = lightgbm.Dataset(
+            table,
+            part.labels,
+            group=part.candidates.lengths,
+            init_score=self._predict(stages, table),
+            categorical_feature=[0],
+        )
+        parameters = {
+            "objective": "lambdarank",
+            "lambdarank_truncation_level": 300,
+            "learning_rate": config.learning_rate,
+            "num_leaves": config.leaves,
+            "min_data_in_leaf": config.leaf_size,
+            "feature_fraction": 0.5,
+            "extra_trees": True,
+            "max_bin": 63,
+            "seed": int(rng.integers(1 << 30)),
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": torch.get_num_threads(),
+            "verbose": -1,
+        }
+        return lightgbm.train(parameters, data, trees).model_to_string(), int(part.labels.sum())
+
+    def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:
+        usable = np.flatnonzero(train.judgeable & (train.candidates.lengths <= _LARGEST_QUERY))
+        validation = validation.take(np.flatnonzero(validation.judgeable)).sample(20_000)
+        if not len(usable) or not len(validation):
+            raise BenchError("Training and validation each need an impression with both a click and a non-click.")
+        super().fit(train, validation, context)
+        self.overall_rate = float(train.labels.mean())
+        self.categories = sorted(train.articles.category.filter(train.article_mask()).unique().to_pylist())
+        length, file = min(self.config.trees, self.config.max_steps or self.config.trees), context.checkpoints
+        file = file and file / "stages.json"
+        state: dict[str, Any] = (file and read_cached(file)) or {
+            "stages": [],
+            "curve": [],
+            "seconds": 0,
+            "examples": 0,
+        }
+        stages, curve, resumed = state["stages"], state["curve"], state["seconds"]
+        table = self._features(validation)
+        scores = self._predict(stages, table)
+        while True:
+            done = curve[-1]["step"] if curve else 0
+            best = 1 + int(np.argmax([point["auc"] for point in curve] or [0]))
+            context.progress(done, length)
+            if (stalled := len(curve) - best >= self.config.patience) or done == length:
+                break
+            start, trees = time.perf_counter(), min(_STAGE, length - done)
+            stage, clicks = self._grow(train, usable, stages, trees)
+            state.update(seconds=state["seconds"] + time.perf_counter() - start, examples=state["examples"] + clicks)
+            stages.append(stage)
+            scores += self._predict([stage], table)
+            curve.append({"step": done + trees, "auc": mean_auc(validation.candidates, scores, validation.labels)})
+            if file:
+                write_json(file, state)
+        self.stages = stages[:best]
+        context.report.update(train_seconds=state["seconds"], fit_examples=state["examples"], resumed_seconds=resumed)
+        context.report.update(curve=curve, steps=done, cut_short=not stalled and length < self.config.trees)
+        context.report.update(parameters=sum(stage.count("\nTree=") for stage in self.stages) * self.config.leaves)
+
+    def score(self, requests: Requests) -> np.ndarray:
+        return self._predict(self.stages, self._features(requests))

@@ -1,0 +1,182 @@
+"""RecBole's own model classes (Zhao et al. 2021), fitted by our loop. They know ids and nothing else."""
+
+import importlib
+import re
+from collections import defaultdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+import yaml
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from bench.data.articles import Articles, find
+from bench.data.hashing import hash_strings, mix
+from bench.data.impressions import Impressions, Requests
+from bench.data.splits import Split
+from bench.errors import BenchError, unknown
+from bench.model import Range, Settings
+from bench.training.recommender import TorchRecommender, TrainingSettings
+
+_UNKNOWN = 1
+"""Code 0 is RecBole's padding."""
+_FIELDS = {
+    "USER_ID_FIELD": "user",
+    "ITEM_ID_FIELD": "item",
+    "NEG_PREFIX": "skipped_",
+    "LIST_SUFFIX": "_list",
+    "ITEM_LIST_LENGTH_FIELD": "length",
+}
+
+
+class RecBoleSettings(TrainingSettings):
+    architecture: str = "SASRec"
+    """The name of a RecBole sequential model, or BPR."""
+    options: dict[str, Any] = {}
+    """Overrides for that model's own YAML defaults."""
+    history: PositiveInt = 50
+    """The latest clicks that are read."""
+    learning_rate: PositiveFloat = 1e-3
+    """Adam's step size."""
+    negatives: PositiveInt = 1
+    """Non-clicks per click, for pairwise losses."""
+
+
+class _Counts(dict[str, int]):
+    """Stands in for RecBole's dataset, whose Config and loader do not work with current numpy and torch."""
+
+    def num(self, field: str) -> int:
+        return self[field]
+
+
+def _identities(articles: Articles) -> np.ndarray:
+    """An id counts only with its title: MIND's releases give the same ids to different articles."""
+    return mix(articles.id_hashes) ^ hash_strings(articles.title)
+
+
+def _defaults(architecture: str) -> dict[str, Any]:
+    folder = files("recbole") / "properties" / "model"
+    if architecture not in (names := sorted(file.name.removesuffix(".yaml") for file in folder.iterdir())):
+        raise unknown("RecBole model", architecture, names)
+    loaded = yaml.safe_load((folder / f"{architecture}.yaml").read_text(encoding="utf-8")) or {}
+    # YAML 1.1 reads 1e-12 as text.
+    return {key: float(value) if re.fullmatch(r"\d+e-?\d+", str(value)) else value for key, value in loaded.items()}
+
+
+class SASRec(TorchRecommender):
+    """RecBole's SASRec: self-attention over the ids of the clicked articles."""
+
+    label = "SASRec (RecBole)"
+    Config: ClassVar[type[Settings]] = RecBoleSettings
+    inputs = frozenset({"history", "user"})
+    defining = ("architecture",)
+    demo = {"history": 10, "epochs": 6, "learning_rate": 3e-3}
+    search_space = {"learning_rate": Range(1e-4, 1e-2, log=True), "batch_size": [64, 128, 256]}
+    config: RecBoleSettings
+    network: Any
+
+    def build(self, train: Impressions) -> nn.Module:
+        identities = _identities(train.articles)
+        self.items = identities[train.article_mask()]
+        self.shown = np.isin(self.items, identities[np.unique(train.candidates.values)])
+        self.users = np.sort(hash_strings(pc.unique(train.users.filter(pc.not_equal(train.users, "")))))
+        return self._network()
+
+    def rebuild(self, folder: Path) -> nn.Module:
+        with np.load(folder / "codes.npz") as codes:
+            self.items, self.shown, self.users = codes["items"], codes["shown"], codes["users"]
+        return self._network()
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        np.savez(folder / "codes.npz", items=self.items, shown=self.shown, users=self.users)
+
+    def _network(self) -> nn.Module:
+        name, options = self.config.architecture, self.config.options
+        defaults = _defaults(name)
+        for key in options.keys() - defaults.keys():
+            raise unknown(f"{name} option", key, defaults)
+        given = _FIELDS | {"MAX_ITEM_LIST_LENGTH": self.config.history, "device": self.hardware.device}
+        kind = "general" if name == "BPR" else "sequential"
+        self._catalogue: Articles | None = None
+        try:
+            module = importlib.import_module(f"recbole.model.{kind}_recommender.{name.lower()}")
+            counts = _Counts(item=len(self.items) + 2, user=len(self.users) + 2)
+            return getattr(module, name)(defaultdict(lambda: None, defaults | options | given), counts)
+        except (ModuleNotFoundError, AttributeError) as error:
+            raise BenchError(f"RecBole's {name} is not a sequential model that needs only ids: {error}") from None
+
+    def _item_codes(self, articles: Articles) -> np.ndarray:
+        if articles is not self._catalogue:
+            self._catalogue, self._codes = (
+                articles,
+                find(pa.array(_identities(articles)), pa.array(self.items)) + 2,
+            )
+        return self._codes
+
+    def _interaction(self, requests: Requests) -> dict[str, Tensor]:
+        history = requests.history.holding(self._item_codes(requests.articles)[requests.history.values])
+        known = history.filter(history.values > _UNKNOWN).last(self.config.history).or_else(_UNKNOWN)
+        users = find(pa.array(hash_strings(requests.users)), pa.array(self.users)) + 2
+        columns = {"user": users, "item_list": known.padded(self.config.history, 0), "length": known.lengths}
+        return {name: self.tensor(column) for name, column in columns.items()}
+
+    def loss(self, examples: Requests) -> Tensor:
+        candidates = self._item_codes(examples.articles)[examples.candidates.values].reshape(len(examples), -1)
+        pairs = np.repeat(np.arange(len(examples)), self.config.negatives)
+        interaction = self._interaction(examples.take(pairs))
+        interaction |= {
+            "item": self.tensor(candidates[pairs, 0]),
+            "skipped_item": self.tensor(candidates[:, 1:].ravel()),
+        }
+        try:
+            losses = self.network.calculate_loss(interaction)
+        except KeyError as error:
+            raise BenchError(f"RecBole's {self.config.architecture} needs the field {error}, not just ids.") from None
+        return torch.stack(losses).sum() if isinstance(losses, tuple) else losses
+
+    def predict(self, requests: Requests) -> Tensor:
+        scores, shown = [], self.tensor(np.flatnonzero(self.shown) + 2)
+        for start in range(0, len(requests), 256):
+            part = requests.take(slice(start, start + 256))
+            with torch.autocast(self.hardware.device.type, enabled=False):  # bfloat16 scores would tie
+                every = self.network.full_sort_predict(self._interaction(part)).view(len(part), -1)
+            # An article that training never saw is taken for an average candidate.
+            every[:, _UNKNOWN] = every[:, shown].mean(1)
+            items = self._item_codes(part.articles)[part.candidates.values]
+            scores.append(every[self.tensor(part.candidates.owners), self.tensor(items)])
+        return torch.cat(scores)
+
+    def operations(self, split: Split) -> tuple[float, float]:
+        per_user = 1e6 * self.config.history + 128.0 * len(split.articles)
+        return 3 * per_user, per_user / 37
+
+    def facts(self, requests: Requests) -> dict[str, float]:
+        unseen = self._item_codes(requests.articles)[requests.candidates.values] == _UNKNOWN
+        return {"unseen_share": float(unseen.mean())}
+
+
+class GRU4Rec(SASRec):
+    """RecBole's GRU4Rec: a GRU over the ids of the clicked articles."""
+
+    label = "GRU4Rec (RecBole)"
+
+    class Config(RecBoleSettings):
+        architecture: str = "GRU4Rec"
+        """The name of a RecBole sequential model, or BPR."""
+
+
+class BPR(SASRec):
+    """RecBole's BPR: matrix factorisation of user and article ids."""
+
+    label = "BPR (RecBole)"
+    inputs = frozenset({"user"})
+
+    class Config(RecBoleSettings):
+        architecture: str = "BPR"
+        """The name of a RecBole sequential model, or BPR."""

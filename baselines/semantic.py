@@ -1,0 +1,51 @@
+"""Similarity to the history under a frozen sentence encoder (Reimers and Gurevych 2019, "Sentence-BERT")."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from bench.data.impressions import Impressions, Requests
+from bench.data.ragged import Ragged
+from bench.data.splits import Split
+from bench.model import FitContext, NameOrPath, Range, Recommender, Settings
+from bench.training.device import Hardware, matmul_flops
+from bench.training.embeddings import sentence_vectors, typical_rows
+from bench.training.similarity import centred, compare, soft_maximum
+
+
+class SemanticSettings(Settings):
+    encoder: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
+    """Any Hugging Face text encoder, by name or folder."""
+    history: PositiveInt = 200
+    """The latest clicks that are compared."""
+    sharpness: float = Field(6.0, gt=0, le=100)
+    """Near 0, every click counts alike; the higher, the more only the closest does."""
+
+
+class Semantic(Recommender):
+    """A soft maximum of the cosines between the candidate's title and the clicked ones. Nothing is trained."""
+
+    label = "Semantic"
+    Config: ClassVar[type[Settings]] = SemanticSettings
+    config: SemanticSettings
+    inputs = frozenset({"history", "text"})
+    seeded = False
+    defining = ("encoder",)
+    search_space = {"sharpness": Range(0.5, 30.0, log=True), "history": [20, 50, 200]}
+
+    def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:
+        self.centre = sentence_vectors(self.config.encoder, train.articles.title.take(typical_rows(train))).mean(0)
+
+    def embedded(self, requests: Requests) -> tuple[np.ndarray, Ragged, Ragged]:
+        """Title vectors, and the histories and candidates as places among them."""
+        rows, history, candidates = requests.distinct(self.config.history)
+        vectors = sentence_vectors(self.config.encoder, requests.articles.title.take(rows))
+        return centred(vectors, self.centre), history, candidates
+
+    def score(self, requests: Requests) -> np.ndarray:
+        return compare(*self.embedded(requests), partial(soft_maximum, sharpness=self.config.sharpness))[:, 0]
+
+    def expected_seconds(self, split: Split) -> float:
+        return len(split.articles) * 4e8 / matmul_flops(Hardware.choose(precision="float32"))

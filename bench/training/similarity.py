@@ -1,0 +1,39 @@
+"""How alike each candidate is to each click of its history."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bench.data.ragged import Ragged
+
+_CELLS = 1 << 14
+Reduction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From similarities (candidates, clicks) and a mask of real clicks to some numbers per candidate."""
+
+
+def centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Unit vectors without what all articles have in common."""
+    moved = vectors - centre
+    return moved / np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-6)
+
+
+def soft_maximum(similarities: np.ndarray, mask: np.ndarray, sharpness: float) -> np.ndarray:
+    """log mean exp(sharpness x) / sharpness: the mean when blunt, the maximum when sharp."""
+    total = (np.exp(sharpness * similarities.astype(np.float64)) * mask).sum(1)
+    return np.log(total / mask.sum(1)) / sharpness
+
+
+def compare(vectors: np.ndarray, history: Ragged, candidates: Ragged, reduce: Reduction, width: int = 1) -> np.ndarray:
+    """Shape (candidates, width); zero where the history is empty. Both index `vectors`."""
+    result = np.zeros((len(candidates.values), width))
+    # Requests of like sizes are padded together, so padding at most doubles either side.
+    sizes = np.frexp(history.lengths)[1] * 64 + np.frexp(candidates.lengths)[1]
+    for size in np.unique(sizes[history.lengths > 0]):
+        group = np.flatnonzero(sizes == size)
+        clicks, shown = history.lengths[group].max(), candidates.lengths[group].max()
+        for rows in np.array_split(group, min(len(group), -(-len(group) * (clicks + shown) // _CELLS))):
+            read, offered = history.take(rows).padded(clicks, -1), candidates.take(rows).padded(shown, -1)
+            similarities = (vectors[offered] @ vectors[read].mT)[offered >= 0]
+            mask = np.repeat(read >= 0, candidates.lengths[rows], axis=0)
+            result[candidates.slots(rows)] = reduce(similarities, mask).reshape(-1, width)
+    return result

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+
+from bench import load
+from bench.evaluation.accuracy import mean_auc
+from bench.training.sampling import ClickSampler
+from tests.invented import asked, fitted, rewritten, scored
+from tests.reference.neural import Plain
+
+ALL_FIELDS = ["title", "abstract", "category", "subcategory"]
+CASES = [
+    ("nrms", {}),
+    ("nrms", {"fields": ["title"]}),
+    ("naml", {"fields": ALL_FIELDS}),
+    ("tanr", {}),
+    ("lstur", {"user_masking": 0}),
+    ("lstur", {"user_masking": 0, "mode": "con", "fields": ALL_FIELDS}),
+]
+
+
+@pytest.fixture
+def uneven(small):
+    """Titles and abstracts of many lengths, some empty."""
+
+    def news(rows):
+        return [
+            [*row[:3], " ".join((row[3].split() * 4)[: at % 11]), row[3] * (at % 3), *row[5:]]
+            for at, row in enumerate(rows)
+        ]
+
+    return load(rewritten(small, "uneven", news)).split()
+
+
+@pytest.mark.parametrize(("name", "settings"), CASES)
+def test_equals_the_plain_version(make, uneven, name, settings):
+    model = fitted(make(name, dropout=0, history=9, title_tokens=8, learning_rate=0.02, **settings), uneven)
+    plain = Plain(model, uneven.articles)
+    np.testing.assert_allclose(scored(model, uneven), plain.score(asked(model, uneven)), atol=1e-5, rtol=1e-5)
+
+    train = uneven.train.seen_by(model.inputs, uneven.training_log)
+    examples = ClickSampler(train, train.labels == 1, 32, 4, 0).examples(0)
+    model.network.train()
+    losses = [model.loss(examples), plain.train().loss(examples)]
+    sum(losses).backward()
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(
+        model.network.words.weight.grad.to_dense(), plain.words.weight.grad, atol=1e-6, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["nrms", "naml", "tanr", "lstur"])
+def test_learns(make, split, name):
+    model = fitted(make(name, max_steps=None, epochs=5, patience=5, learning_rate=0.01), split)
+    assert mean_auc(split.test.candidates, scored(model, split), split.test.labels) > 0.65
+
+
+def test_glove_vectors(make, split, tmp_path):
+    (tmp_path / "glove.txt").write_text('chef 0.5 1 -2\nChef 9 9 9\n" 1 2 3\n. . . 4 5 6\n')
+    model = make("nrms", words=str(tmp_path / "glove.txt"))
+    table = model.build(split.train).words.weight
+    assert table[model.tokenizer.encode('CHEF sings "').ids].tolist() == [[0.5, 1, -2], [0, 0, 0], [1, 2, 3]]
+
+
+def test_default_word_vectors_have_gloves_size_and_spread(make, split):
+    table = make("nrms", words="sentence-transformers/all-MiniLM-L6-v2").build(split.train).words.weight.detach()
+    assert table.shape[1] == 300
+    assert (float(table.std()), float(table.mean())) == pytest.approx((0.4, 0), abs=1e-4)

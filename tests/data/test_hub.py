@@ -1,0 +1,104 @@
+"""Downloads, against a stand-in for the hub on loopback."""
+
+import hashlib
+import io
+import os
+import subprocess
+import sys
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.invented import DEV, NEWS, TRAIN, tsv
+
+
+def archive(behaviors):
+    with zipfile.ZipFile(output := io.BytesIO(), "w") as zipped:
+        zipped.writestr("news.tsv", tsv(NEWS))
+        zipped.writestr("behaviors.tsv", tsv(behaviors))
+    return output.getvalue()
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.command, self.path, self.headers["Range"]))
+        content = self.server.files.get(self.path.removeprefix("/datasets/yjw1029/MIND/resolve/main/"))
+        if content is None:
+            self.send_response(401)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            return b""
+        start = int((self.headers["Range"] or "bytes=0-")[6:].partition("-")[0])
+        self.send_response(206 if start else 200)
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.send_header("Content-Length", str(len(content) - start))
+        self.end_headers()
+        return content[start:]
+
+    def do_GET(self):
+        body = self.do_HEAD()
+        self.wfile.write(body[: self.server.cuts.pop()] if self.server.cuts and body else body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.files = {"MINDsmall_train.zip": archive(TRAIN), "MINDsmall_dev.zip": archive(DEV)}
+    server.requests, server.cuts = [], []
+    environment = os.environ | {
+        "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+        "HF_HOME": str(tmp_path / "hf"),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "NO_PROXY": "127.0.0.1",
+        "NEWSBENCH_CACHE": str(tmp_path / "cache"),
+    }
+
+    def stats(*arguments):
+        command = [sys.executable, "-m", "bench", "data", "stats", "--data", "mind-small", *arguments]
+        return subprocess.run(
+            command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=90
+        )
+
+    server.stats = stats
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_downloads_once_and_only_after_the_licence_is_accepted(hub):
+    assert "--accept-licence" in hub.stats().stderr
+    assert not hub.requests
+    assert "mind-small" in hub.stats("--accept-licence").stdout
+    hub.requests.clear()
+    assert hub.stats().returncode == 0
+    assert not hub.requests
+
+
+def test_a_gated_source_gives_the_steps(hub):
+    hub.files.clear()
+    message = hub.stats("--accept-licence").stderr
+    assert "hf auth login" in message and "--data PATH" in message and "Traceback" not in message
+
+
+def test_a_damaged_archive_is_not_kept(hub, tmp_path):
+    hub.files["MINDsmall_train.zip"] = archive(TRAIN).replace(b"Plain", b"Plane")
+    assert "arrived damaged" in hub.stats("--accept-licence").stderr
+    assert not list(tmp_path.rglob("*.zip"))
+
+
+def test_a_broken_connection_resumes(hub):
+    with zipfile.ZipFile(output := io.BytesIO(archive(TRAIN)), "a") as zipped:
+        zipped.writestr("padding", bytes(12 << 20))
+    hub.files["MINDsmall_train.zip"], hub.cuts = output.getvalue(), [11 << 20]
+    assert hub.stats("--accept-licence").returncode == 0
+    assert any(wanted for *_, wanted in hub.requests)

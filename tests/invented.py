@@ -1,0 +1,103 @@
+"""Small invented data, and shorthands for using it."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from bench.data.articles import Articles
+from bench.data.assemble import assemble
+from bench.data.ragged import Ragged
+from bench.model import FitContext
+from bench.runs.results import Results
+from bench.runs.worker import fit_model
+
+NEWS = [
+    ["N1", "sports", "soccer", '"Open quote', "", "", "[]", "[]"],
+    ["N2", "sports", "tennis", "Plain", "An abstract, with a comma", "", '[{"Label": "Some Town"}]', "[]"],
+    ["N3", "news", "local", 'Says "hi" now', '"All of it quoted"', "", "[]", "[]"],
+    ["N4", "food", "recipes", "NA", "Crème brûlée", "", "[]", "[]"],
+]
+TRAIN = [
+    ["1", "U1", "11/10/2019 12:05:00 AM", "N1 N2 N1", "N3-1 N4-0"],
+    ["2", "U2", "11/9/2019 3:27:42 PM", "", "N1-0 N2-1 N3-0"],
+    ["3", "U1", "11/10/2019 12:05:00 PM", "N1 N2 N1", "N4-1 N3-0"],
+]
+DEV = [
+    ["7", "U3", "11/11/2019 9:00:00 AM", "N4", "N2-0 N1-0 N3-1"],
+    ["1", "U2", "11/11/2019 8:00:00 AM", "", "N4-1 N1-0"],
+]
+
+
+def tsv(rows):
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+def write_mind(folder, news=NEWS, train=TRAIN, dev=DEV, save=tsv, names=("train", "dev")):
+    for name, behaviors in zip(names, (train, dev), strict=True):
+        Path(folder, name).mkdir(parents=True, exist_ok=True)
+        for file, rows in (("news.tsv", news), ("behaviors.tsv", behaviors)):
+            Path(folder, name, file).write_bytes(save(rows).encode())
+    return Path(folder)
+
+
+def read_rows(file):
+    return [line.split("\t") for line in Path(file).read_text().splitlines()]
+
+
+def rewritten(source, folder, news=list, train=list, dev=list):
+    """A copy of a MIND folder whose rows went through these functions."""
+    files = ("train/news.tsv", "train/behaviors.tsv", "dev/behaviors.tsv")
+    return write_mind(
+        folder,
+        *(change(read_rows(source / file)) for change, file in zip((news, train, dev), files, strict=True)),
+    )
+
+
+def ragged(rows, dtype=np.int32):
+    return Ragged.from_lengths(np.array([x for row in rows for x in row], dtype), np.array(list(map(len, rows)), int))
+
+
+def impressions(labels, candidates=None, histories=None, times=None, categories=None):
+    """Impressions in the given order. Article n is row n; by default the candidates are 0, 1, ..."""
+    candidates = candidates or [range(len(row)) for row in labels]
+    count = len(categories) if categories else 1 + max(map(max, candidates))
+    ids = [f"N{number:06}" for number in range(count)]
+    articles = Articles.from_table(pa.table({"id": ids, "title": ids, "category": list(categories or "c" * count)}))
+    names = pa.array([f"{number:06}" for number in range(len(labels))])
+    clock = np.arange(len(labels)) if times is None else np.array(times)
+    history = ragged(histories or [[]] * len(labels))
+    return assemble(articles, names, names, clock, history, ragged(candidates), ragged(labels).values, str)
+
+
+def fitted(model, split, context=None):
+    fit_model(model, split, context or FitContext())
+    return model
+
+
+def asked(model, split, part=None):
+    return (split.test if part is None else part).requests().seen_by(model.inputs, split.log)
+
+
+def scored(model, split):
+    return model.score(asked(model, split))
+
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = f"{ROOT}/docs/examples/my_model.py:MyModel"
+NETWORK = f"{ROOT}/docs/examples/my_network.py:MyNetwork"
+
+
+def broken(name):
+    return f"{ROOT}/tests/broken_models.py:{name}"
+
+
+def all_scores(folder=None):
+    """Every stored score of a results folder."""
+    results = Results(folder)
+    return {
+        (model, view, seed): results.scores(model, view, seed).tolist()
+        for model, row in results.rows.items()
+        for view in ("all", "no-history")
+        for seed in range(len(row["jobs"]))
+    }

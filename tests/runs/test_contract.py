@@ -1,0 +1,112 @@
+"""What holds for every installed model."""
+
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bench
+from bench.runs.registry import groups
+from tests.invented import EXAMPLE, NETWORK, broken, fitted, read_rows, rewritten, scored
+
+MODELS = groups()["all"]
+
+
+@pytest.mark.parametrize("model", [*MODELS, EXAMPLE, NETWORK], ids=lambda name: name.rpartition(":")[2])
+def test_passes_the_audit(tiny_config, model):
+    findings = bench.audit(model)
+    assert len(findings) == 10
+    assert [finding for finding in findings if finding.problem] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "rule", "reason"),
+    [
+        ("NotFinite", "Fits and scores", "NaN"),
+        ("NeedsHistory", "Scores empty histories", "infinite"),
+        ("KnowsStrangers", "Treats unknown users alike", "two unknown users"),
+        ("ByRow", "Scores unknown articles", "IndexError.*broken_models.py, line"),
+        ("Normalises", "Does not depend on the batch", "scored alone"),
+        ("LikesTheTop", "Does not depend on candidate order", "in reverse"),
+        ("Peeks", "Does not depend on future clicks", "are flipped"),
+        ("Unseeded", "Gives the same scores for the same seed", "same seed"),
+        ("Forgets", "Survives saving and loading", "after saving and loading"),
+        ("Unsavable", "Survives saving and loading", "'clicks'"),
+    ],
+)
+def test_broken_models_fail_the_audit(cli, model, rule, reason):
+    assert re.search(f"FAIL  {rule}: .*{reason}", cli("audit", broken(model), status=1).stdout)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_flipped_test_labels_reach_no_model(make, split, name):
+    flipped = replace(split.test, labels=1 - split.test.labels)
+    other = replace(split, test=flipped, stream=flipped)
+    first, second = (scored(fitted(make(name), one), one) for one in (split, other))
+    # A live model may know earlier test clicks, so only the first impression is sure to be the same.
+    same = split.test.candidates.lengths[0] if "live" in make(name).inputs else None
+    np.testing.assert_array_equal(first[:same], second[:same])
+    assert other.training_fingerprint == split.training_fingerprint
+
+
+@pytest.mark.parametrize("name", ["nrms", "lstur", "semantic", "pbnr-1-3-star", "pbnr-cached"])
+def test_renaming_articles_changes_no_text_models_scores(make, small, name):
+    def distinct(rows):
+        return [[*row[:3], f"{row[3]} {at}", *row[4:]] for at, row in enumerate(rows)]
+
+    def rename(cell):
+        return " ".join("X" + word.partition("-")[0][::-1] + "".join(word.partition("-")[1:]) for word in cell.split())
+
+    def behaviors(rows):
+        return [[*row[:3], *map(rename, row[3:])] for row in rows]
+
+    before = rewritten(small, "before", distinct)
+    after = rewritten(before, "after", lambda rows: [[rename(row[0]), *row[1:]] for row in rows], behaviors, behaviors)
+    np.testing.assert_array_equal(
+        *(scored(fitted(make(name), one), one) for one in (bench.load(data).split() for data in (before, after)))
+    )
+
+
+def test_subcategories_touch_no_metric_or_slice(small):
+    other = rewritten(small, "other", lambda rows: [[*row[:2], f"s{at % 5}", *row[3:]] for at, row in enumerate(rows)])
+    first, second = (bench.run("mostpop", data).columns for data in (small, other))
+    for name, metrics in first.items():
+        assert {m: (c.n, c.means[0]) for m, c in metrics.items()} == {
+            m: (c.n, pytest.approx(c.means[0])) for m, c in second[name].items()
+        }
+
+
+def test_a_new_process_gives_the_same_scores_with_news_reordered_and_added(cli, tiny_config, small):
+    cli("run", "--models", "lstur", "--data", small)
+    more = rewritten(
+        small, "more", lambda rows: [["Nnew", "arts", "arts", "A new one", "", "", "[]", "[]"], *rows[::-1]]
+    )
+    cli("export", "--model", "lstur", "--output", "before.tsv")
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "bench",
+            "export",
+            "--model",
+            "lstur",
+            "--data",
+            more,
+            "--output",
+            "after.tsv",
+        ],
+        check=True,
+    )
+    before, after = (np.array(read_rows(file)) for file in ("before.tsv", "after.tsv"))
+    np.testing.assert_array_equal(before[:, :2], after[:, :2])
+    np.testing.assert_allclose(before[:, 2].astype(float), after[:, 2].astype(float), atol=1e-6)
+
+    next(Path("results").rglob("weights.safetensors")).unlink()
+    assert (
+        "weights.safetensors is damaged or missing"
+        in cli("export", "--model", "lstur", "--data", more, status=1).stderr
+    )

@@ -1,0 +1,75 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import bench
+from bench.runs.execute import Observer
+from tests.invented import ROOT, all_scores
+
+
+def test_a_scheduler_with_a_dying_worker_gives_the_local_scores(tiny_config, small):
+    distributed = pytest.importorskip("distributed")
+    Path("own").mkdir()
+    models = f"ctr,nrms,{shutil.copy(ROOT / 'tests/slow_model.py', 'own')}:Slow"
+    bench.run(models, small, results="local")
+    settings = {"Slow.trace": str(Path("remote-trace").resolve()), "Slow.die_once": True}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        bench.run(models, small, results="remote", scheduler=cluster.scheduler_address, settings=settings)
+    assert all_scores("remote") == all_scores("local")
+    trace = Path("remote-trace").read_text()
+    assert Path("remote-trace.died").exists() and (trace.count("fit"), trace.count("score")) == (1, 8 + 1)
+
+
+def test_local_workers_listen_on_loopback_only(small):
+    pytest.importorskip("distributed")
+    addresses = set()
+
+    class Watch(Observer):
+        def job_ended(self, job):
+            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+                addresses.update(link.laddr.ip for link in process.net_connections() if link.status == "LISTEN")
+
+    bench.run("ctr,mostpop", small, results="local")
+    bench.run("ctr,mostpop", small, results="workers", workers=2, observer=Watch())
+    assert addresses == {"127.0.0.1"} and all_scores("workers") == all_scores("local")
+
+
+def test_two_torchrun_ranks_match_one_process(tiny_config, small):
+    models = "lstur,tanr,mostpop,pbnr-1-1-star"
+    settings = {
+        "all.dropout": 0,
+        "lstur.user_masking": 0,
+        "all.max_steps": 6,
+        "all.batch_size": 9,
+        "all.validation_sample": 8,
+    }
+    bench.run(models, small, settings=settings, results="one")
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    run = ["-m", "bench", "run", "--models", models, "--data", small, "--results", "two"]
+    output = subprocess.run(
+        [sys.executable, *launch, *run, *(f"--set={key}={value}" for key, value in settings.items())],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert output.returncode == 0 and output.stdout.count("MostPop") == 1, output.stderr
+    one, two = all_scores("one"), all_scores("two")
+    assert one.keys() == two.keys()
+    for key, scores in one.items():
+        np.testing.assert_allclose(two[key], scores, atol=1e-3 * np.ptp(scores), err_msg=str(key))

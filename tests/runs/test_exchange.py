@@ -1,0 +1,118 @@
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import bench
+from tests.invented import DEV, broken, read_rows, rewritten, tsv, write_mind
+
+SCORES = [
+    ["7", "N2", "0.2"],
+    ["7", "N1", "0.1"],
+    ["7", "N3", "0.9"],
+    ["1", "N4", "-1e-300"],
+    ["1", "N1", "0"],
+]
+RANKS = "7 [2,3,1]\n1 [2,1]\n"
+
+
+@pytest.fixture
+def imported(cli):
+    write_mind("data")
+
+    def load(content, status=0, name="theirs"):
+        Path("in.txt").write_bytes(content.encode())
+        return cli("import", "in.txt", "--name", name, "--data", "data", status=status)
+
+    return load
+
+
+def test_scores_and_ranks_come_out_in_file_order(cli, imported):
+    imported(tsv(SCORES[::-1]))
+    assert cli("export", "--model", "theirs").stdout == tsv(SCORES)
+    cli("export", "--model", "theirs", "--format", "mind")
+    with zipfile.ZipFile("prediction.zip") as archive:
+        assert (archive.namelist(), archive.read("prediction.txt").decode()) == (["prediction.txt"], RANKS)
+    assert bench.Results().value("theirs") == 0.5
+    assert {record["slice"] for record in json.loads(cli("table", "--table", "2", "--format", "json").stdout)} == {
+        "all"
+    }
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RANKS,
+        "\ufeff1  [2, 1]\r\n\r\n7\t[ 2, 3, 1 ]",
+        tsv([["impression", "article", "score"], *SCORES]),
+        tsv([["", "0", "1", "2"], *([str(at), *row] for at, row in enumerate(SCORES))]),
+        tsv([f'"{cell}"' for cell in row] for row in SCORES),
+    ],
+)
+def test_saved_forms(cli, imported, content):
+    imported(content)
+    cli("export", "--model", "theirs", "--format", "mind", "--output", "out.txt")
+    assert Path("out.txt").read_text() == RANKS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("7 [2,3,1]\n", "missing 1 of the split's lines: impression 1"),
+        (RANKS + "7 [1,2,3]\n", "line 3: impression 7 repeats line 1"),
+        (RANKS + "9 [1]\n", "line 3: impression 9 is extra"),
+        ("7 [2,1]\n1 [2,1]\n", "line 1: 2 ranks for 3 candidates"),
+        ("7 [0,2,1]\n1 [2,1]\n", "line 1: the ranks are not"),
+        (RANKS[:-3], "line 2: not an impression id and its ranks"),
+        (tsv(SCORES[1:]), "impression 7, article N2"),
+        (tsv([*SCORES, SCORES[1]]), "line 6: impression 7, article N1 repeats line 2"),
+        (tsv([*SCORES, ["1", "N2", "1"]]), "line 6: article N2 is extra"),
+        (tsv([*SCORES, ["1", "N99", "1"]]), "line 6: article N99 is extra"),
+        (tsv(SCORES).replace("0.9", "nan"), "line 3: the score 'nan'"),
+        (tsv(SCORES).replace("0.9", "0,9"), "line 3: the score '0,9'"),
+        ("<html>", "HTML page"),
+    ],
+)
+def test_bad_predictions_are_named_and_add_no_row(imported, content, message):
+    assert message in imported(content, status=1).stderr
+    assert not bench.Results("results/data").rows
+
+
+def test_a_round_trip_keeps_ranks_and_metrics(cli, small):
+    cli("run", "--models", "mostpop", "--data", small)
+    cli("export", "--model", "mostpop", "--format", "mind", "--output", "first.zip")
+    cli("export", "--model", "mostpop", "--output", "scores.tsv")
+    cli("import", "first.zip", "--name", "ranks")
+    cli("import", "scores.tsv", "--name", "scores")
+    cli("export", "--model", "ranks", "--format", "mind", "--output", "second.zip")
+    assert len({zipfile.ZipFile(file).read("prediction.txt") for file in ("first.zip", "second.zip")}) == 1
+    results = bench.Results()
+    assert results.per_impression("scores") == results.per_impression("mostpop")
+    assert results.value("ranks", "gini@5") == results.value("mostpop", "gini@5")
+    assert "a model's" in cli("import", "scores.tsv", "--name", "mostpop", status=1).stderr
+
+
+def unlabelled(rows):
+    return [[*row[:4], row[4].replace("-0", "").replace("-1", "")] for row in rows]
+
+
+def test_unlabelled_data_exports_but_has_no_metrics(cli):
+    assert "no labels" in cli("run", "--models", "mostpop", "--data", write_mind("data", dev=unlabelled(DEV))).stderr
+    assert "no click labels" in cli("table", status=1).stderr
+    assert [line.split()[2] for line in cli("export", "--model", "mostpop").stdout.splitlines()] == list("10110")
+
+
+def test_other_impressions_are_scored_with_the_stored_model(cli, small):
+    cli("run", "--models", f"mostpop,{broken('ByRow')}", "--data", small)
+    assert (
+        cli("export", "--model", "mostpop", "--data", small / "dev").stdout
+        == cli("export", "--model", "mostpop").stdout
+    )
+    hidden = rewritten(small, "hidden", dev=unlabelled) / "dev"
+    output = cli("export", "--model", "mostpop", "--data", hidden, "--format", "mind", "--output", "out.txt")
+    assert "live counts stop" in output.stderr
+    assert [line.split()[0] for line in Path("out.txt").read_text().splitlines()] == [
+        row[0] for row in read_rows(hidden / "behaviors.tsv")
+    ]
+    assert "row number" in cli("export", "--model", "ByRow", "--data", hidden, status=1).stderr

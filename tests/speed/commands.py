@@ -1,0 +1,75 @@
+"""Whole commands and their Python calls on simulated data: `python -m tests.speed.commands [SIZE...]`."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SIZES = {"demo": "demo", "small": "mind-small", "tenth": "mind-large --scale 0.1", "large": "mind-large"}
+COMMANDS = {
+    "--help": None,
+    "run --models mostpop,recentpop --data data": None,
+    "run --models mostpop,recentpop --data data ": "bench.run('mostpop,recentpop', 'data')",
+    "table": "bench.table(bench.Results())",
+    "table --format json": None,
+    "data stats --data data": "bench.load('data').split()",
+    "compare mostpop recentpop": "bench.compare(bench.Results(), 'mostpop', 'recentpop')",
+    "report": "bench.write_report(bench.Results())",
+    "export --model mostpop --output scores.tsv": None,
+    "export --model mostpop --format mind": "bench.export(bench.Results(), 'mostpop', 'mind')",
+    "check --update": None,
+    "check": "bench.check(bench.Results())",
+    "recommend --model mostpop": "bench.recommend('mostpop')",
+    "import prediction.zip --name ranks": None,
+    "import scores.tsv --name scores": None,
+    "sweep recentpop hours=6,24 --data data": None,
+    "tune --models recentpop --trials 4 --data data": None,
+    "clean": None,
+}
+
+
+def timed(arguments, folder):
+    """Seconds and peak gigabytes of one Python process."""
+    start = time.perf_counter()
+    with Path(folder, "log").open("w") as log:
+        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=log, stderr=log)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    if status:
+        sys.exit(Path(folder, "log").read_text())
+    return time.perf_counter() - start, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def bench(command, folder):
+    return timed(["-m", "bench", *shlex.split(command)], folder)
+
+
+def commands(size):
+    with tempfile.TemporaryDirectory() as folder:
+        bench(f"data simulate data --shape {SIZES[size]}", folder)
+        whole = size in ("demo", "small")
+        for command, call in list(COMMANDS.items())[: None if whole else 4]:
+            seconds, memory = bench(command, folder)
+            python = f"  Python {timed(['-c', f'import bench; {call}'], folder)[0]:6.2f} s" if call and whole else ""
+            name = command + "(again)" * command.endswith(" ")
+            print(f"{size:6} bench {name:52} {seconds:7.2f} s {memory:5.2f} GB{python}", flush=True)
+        if size == "large":  # as many impressions as MINDlarge's test set
+            seconds, memory = bench("export --model mostpop --format mind --data data/train", folder)
+            print(f"{size:6} bench {'export --data (2.2M impressions)':52} {seconds:7.2f} s {memory:5.2f} GB")
+
+
+def workers():
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as folder:
+        grid = "run --models naml,tanr --seeds 3 --set all.epochs=6 --set all.patience=6"
+        bench(grid.replace("--seeds 3", "--set all.max_steps=1"), folder)  # fills the caches
+        seconds = [bench(f"{grid} --results on{len(flag)} {flag}", folder)[0] for flag in ("", "--workers 2")]
+        print(f"6 jobs: {seconds[0]:.1f} s alone, {seconds[1]:.1f} s on two workers, {seconds[0] / seconds[1]:.2f}x")
+
+
+if __name__ == "__main__":
+    for chosen in sys.argv[1:] or [*SIZES, "workers"]:
+        workers() if chosen == "workers" else commands(chosen)

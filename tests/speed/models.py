@@ -1,0 +1,147 @@
+"""Each model beside its plain version, in one run: `python -m tests.speed.models [NAME...]`."""
+
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import bench
+from bench.data.mind_news import read_news
+from bench.data.simulate import SHAPES, simulate
+from bench.evaluation.metrics import per_impression
+from bench.evaluation.truth import Truth
+from bench.runs.environment import environment
+from bench.runs.registry import ModelRef
+from bench.training.device import Hardware
+from bench.training.loop import Training
+from tests.reference.metrics import mind_metrics
+from tests.reference.neural import Plain
+from tests.reference.t5 import PlainT5, pairs_of
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def report(work, ours, plain=None):
+    ratio = f"{plain:10,.1f} {ours / plain:7.1f}x" if plain else ""
+    print(f"{work:58} {ours:11,.1f} {ratio}", flush=True)
+
+
+def simulated(scale):
+    with tempfile.TemporaryDirectory() as folder:
+        simulate(Path(folder), SHAPES["mind-small"].scaled(scale))
+        return bench.load(folder)
+
+
+def sample():
+    """Real rows if there are any. They have no abstracts, so they borrow those of other real articles."""
+    if not (folder := os.environ.get("NEWSBENCH_TEST_DATA")):
+        return simulated(0.03).split()
+    data = bench.load(Path(folder, "mind-sample"))
+    abstracts = read_news([Path(folder, "mind-full-rows/news.tsv")]).abstract
+    articles = replace(
+        data.train.articles, abstract=abstracts.take(np.arange(len(data.train.articles)) % len(abstracts))
+    )
+    return replace(data, train=replace(data.train, articles=articles), dev=replace(data.dev, articles=articles)).split()
+
+
+def built(name, split, **settings):
+    kind = ModelRef.find(name).load()
+    model = kind(kind.Config(**settings))
+    model.network = model.build(split.train).to(model.hardware.device)
+    return model
+
+
+def step_rate(step, steps):
+    step()  # the first one allocates the optimiser's state
+    return steps / seconds(lambda: [step() for _ in range(steps)])
+
+
+def plain_step(loss, optimizer):
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+
+
+def plain_metrics(part, scores):
+    scores, labels = part.candidates.holding(scores), part.candidates.holding(part.labels)
+    return [mind_metrics(scores[row], labels[row]) for row in np.flatnonzero(part.judgeable)]
+
+
+def scoring(model, plain, test, where, plain_share=1):
+    """Ours includes tokenising and every metric; the plain version gets tokens for free and computes four."""
+    test = replace(test, articles=replace(test.articles))  # a catalogue that the model has not yet tokenised
+    ours = seconds(lambda: per_impression(Truth.of(test), model.score(test.requests())))
+    scores = []
+    theirs = seconds(lambda: scores.append(plain.score(test.requests())))
+    part = test.take(slice(0, int(len(test) * plain_share)))
+    theirs += seconds(lambda: plain_metrics(part, scores[0][: len(part.labels)])) / plain_share
+    report(f"{model.label} scoring and metrics, {where}, impressions/s", len(test) / ours, len(test) / theirs)
+
+
+def neural(name, split):
+    fields = {"naml": ["title", "abstract", "category", "subcategory"]}.get(name, ["title", "subcategory"])
+    model = built(name, split, batch_size=128, title_tokens=20, fields=fields)
+    training = Training(model, split.train, split.validation, bench.FitContext())
+    plain = Plain(model, split.articles).train()
+    optimizer, steps = torch.optim.Adam(plain.parameters(), 3e-4), iter(range(99))
+    theirs = step_rate(lambda: plain_step(plain.loss(training.sampler.examples(next(steps))), optimizer), 1)
+    report(f"{model.label} training, clicks/s", 128 * step_rate(training._step, 8), 128 * theirs)
+    scoring(model, plain, split.test, "sample")
+    if name == "nrms":
+        test = simulated(1).dev
+        scoring(model, Plain(model, test.articles), test, "MINDsmall size", plain_share=0.02)
+
+
+def metrics(split):
+    test = split.train.take(np.arange(73_152) % len(split.train))
+    scores, part = np.random.default_rng(0).random(len(test.labels)), test.take(slice(0, 1000))
+    ours = len(test) / seconds(lambda: per_impression(Truth.of(test), scores))
+    report(
+        "Metrics alone, impressions/s",
+        ours,
+        len(part) / seconds(lambda: plain_metrics(part, scores[: len(part.labels)])),
+    )
+
+
+def pbnr(split):
+    model = built("pbnr-1-1-star", split)
+    plain, requests = PlainT5(model.config.backbone), split.test.sample(8).requests()
+    prompts = model.explain(requests)
+    model.score(requests.take(slice(0, 1)))
+    plain.p_yes(prompts[:4])
+    ours, theirs = seconds(lambda: model.score(requests)), seconds(lambda: plain.p_yes(prompts))
+    report("Exact PBNR scoring, prompts/s", len(prompts) / ours, len(prompts) / theirs)
+
+    training = Training(model, split.train, split.validation, bench.FitContext())
+    optimizer, steps = torch.optim.AdamW(plain.model.train().parameters(), 1e-3), iter(range(99))
+
+    def step():
+        plain_step(plain.loss(*pairs_of(model.explain(training.sampler.examples(next(steps))), 4), 0.4), optimizer)
+
+    report("PBNR training, pairs/s", 16 * step_rate(training._step, 3), 16 * step_rate(step, 3))
+
+
+def cached(split):
+    model, requests = built("pbnr-cached", split), split.test.requests()
+    model.score(requests)
+    report(
+        "Cached PBNR scoring, articles encoded, pairs/s",
+        len(split.test.labels) / seconds(lambda: model.score(requests)),
+    )
+
+
+if __name__ == "__main__":
+    print(environment()["hardware"], Hardware.choose().describe())
+    print(f"{'':58} {'newsbench':>11} {'plain':>10} {'ratio':>8}")
+    data, others = sample(), {"metrics": metrics, "pbnr": pbnr, "cached": cached}
+    for chosen in sys.argv[1:] or ["nrms", "naml", "lstur", "tanr", *others]:
+        others[chosen](data) if chosen in others else neural(chosen, data)

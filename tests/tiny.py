@@ -1,0 +1,43 @@
+"""Tiny random stand-ins for pretrained models, over the simulation's words."""
+
+import re
+
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import BertConfig, BertModel, PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
+
+from bench.data import headlines
+
+_PROMPT_WORDS = (
+    "yes no the user read will likes now wants more diverse similar topics personal popular nothing : , . ? ( )"
+)
+
+
+def _save(model, folder):
+    tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(_words())}, "<unk>"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>", eos_token="</s>").save_pretrained(folder)
+    model.save_pretrained(folder)
+    return folder
+
+
+def _words():
+    found = re.findall("[a-z]+", f"{headlines.TOPICS} {headlines.VERBS}".lower())
+    return list(dict.fromkeys(["<pad>", "</s>", "<unk>", *_PROMPT_WORDS.split(), *found]))
+
+
+def write_bert(folder):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    return _save(BertModel(BertConfig(vocab_size=len(_words()), **sizes)), folder)
+
+
+def write_t5(folder, flan=False):
+    torch.manual_seed(0)
+    kind = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3}
+    model = T5ForConditionalGeneration(T5Config(vocab_size=len(_words()), decoder_start_token_id=0, **sizes, **kind))
+    if flan:
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) / 4)
+    return _save(model, folder)

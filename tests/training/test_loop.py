@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from bench import BenchError, FitContext
+from bench.evaluation.accuracy import mean_auc
+from bench.training.dropout import Dropout
+from bench.training.optimizers import LazyAdam
+from bench.training.sampling import ClickSampler
+from tests.invented import asked, fitted, impressions, scored
+
+
+def test_each_click_comes_once_an_epoch_with_fresh_non_clicks_of_its_impression():
+    train = impressions([[1, 0, 1] + [0] * 9, [1, 0], [1, 1]], [range(12), [12, 13], [14, 15]])
+    sampler = ClickSampler(train, train.labels == 1, batch=2, negatives=4, seed=0)
+    epochs = [
+        {row[0]: row[1:] for step in steps for row in sampler.examples(step).candidates.values.reshape(-1, 5).tolist()}
+        for steps in ((0, 1), (2, 3))
+    ]
+    assert set(epochs[0]) == set(epochs[1]) == {0, 2, 12}
+    assert epochs[0][12] == [13] * 4
+    assert len(set(epochs[0][0])) == 4 and set(epochs[0][0]) <= set(range(12)) - {0, 2}
+    assert epochs[0][0] != epochs[1][0]
+
+
+def test_lazy_adam_equals_sparse_adam():
+    tables = [torch.nn.Embedding.from_pretrained(torch.ones(6, 3), freeze=False, sparse=True) for _ in range(2)]
+    optimizers = [LazyAdam([tables[0].weight], 0.1), torch.optim.SparseAdam(tables[1].parameters(), 0.1)]
+    for rows in ([0, 1, 1], [1, 2], [0, 4]):
+        for table, optimizer in zip(tables, optimizers, strict=True):
+            optimizer.zero_grad()
+            table(torch.tensor(rows)).square().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(tables[0].weight, tables[1].weight)
+    assert tables[0].weight[5].tolist() == [1, 1, 1]
+
+
+def test_dropout_masks_have_the_rate_and_are_unrelated():
+    torch.manual_seed(0)
+    dropout, ones = Dropout(0.2), torch.ones(100_000)
+    first, second = dropout(ones), dropout(ones)
+    assert (float((first == 0).float().mean()), float(first.mean())) == pytest.approx((0.2, 1), abs=0.01)
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.02
+    assert dropout.eval()(ones) is ones
+
+
+def test_stops_early_and_keeps_the_best_weights(make, split):
+    model = make("naml", max_steps=None, epochs=50, validate_every=2, learning_rate=0.1)
+    fitted(model, split, context := FitContext())
+    curve = [point["auc"] for point in context.report["curve"]]
+    assert np.argmax(curve) == len(curve) - 3 and not context.report["cut_short"]
+    validation = split.validation.take(np.flatnonzero(split.validation.judgeable))
+    assert mean_auc(
+        validation.candidates, model.score(asked(model, split, validation)), validation.labels
+    ) == pytest.approx(max(curve))
+
+
+class Stop(Exception):
+    pass
+
+
+def stopping_at(step):
+    def progress(done, _total):
+        if done == step:
+            raise Stop
+
+    return progress
+
+
+@pytest.mark.parametrize("name", ["lstur", "pbnr-1-1-star", "pbnr-cached"])
+def test_resuming_gives_the_very_same_scores(make, split, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("NEWSBENCH_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr("bench.training.loop._SAVING_SHARE", 1e9)
+    settings = {"max_steps": 8, "validate_every": 3, "patience": 9}
+    with pytest.raises(Stop):
+        fitted(make(name, **settings), split, FitContext(tmp_path, stopping_at(6)))
+    steps = []
+    resumed = fitted(make(name, **settings), split, FitContext(tmp_path, lambda done, _: steps.append(done)))
+    assert steps[0] == 5
+    np.testing.assert_array_equal(scored(resumed, split), scored(fitted(make(name, **settings), split), split))
+
+    content = bytearray((file := tmp_path / "training.safetensors").read_bytes())
+    content[-5] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(Stop):  # a damaged checkpoint is not used
+        fitted(make(name, **settings), split, FitContext(tmp_path, stopping_at(0)))
+
+
+def test_a_nan_loss_stops_training(make, split):
+    model = make("nrms")
+    loss = model.loss
+    model.loss = lambda examples: loss(examples) * torch.nan
+    with pytest.raises(BenchError, match="NaN"):
+        fitted(model, split)
+
+
+@pytest.mark.parametrize("name", ["nrms", "naml", "tanr", "lstur", "pbnr-1-1-star", "pbnr-cached"])
+def test_bfloat16_trains_and_scores_like_float32(make, split, name):
+    model = fitted(make(name, precision="bfloat16", validation_sample=4), split)
+    rounded = scored(model, split)
+    model.hardware = replace(model.hardware, bfloat16=False)
+    assert 0.99 < np.corrcoef(rounded, scored(model, split))[0, 1] < 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ["nrms", "naml", "tanr", "lstur", "pbnr-1-1-star", "pbnr-cached"])
+def test_cuda_scores_like_the_cpu(make, split, tmp_path, name):
+    (model := fitted(make(name, device="cuda"), split)).save(tmp_path)
+    (on_cpu := make(name, device="cpu")).load(tmp_path)
+    np.testing.assert_allclose(scored(model, split), scored(on_cpu, split), atol=1e-3)
