@@ -43,7 +43,7 @@ class Ranker(Semantic):
         """Stop after this many trees; tables then say that training was cut short."""
         batch_size: PositiveInt = 20_000
         """Impressions drawn for each 25 trees."""
-        patience: PositiveInt = 4
+        patience: PositiveInt = 6
         """Stop after this many validations, 25 trees apart, without a better AUC."""
         learning_rate: PositiveFloat = 0.04
         """The weight of each tree."""
@@ -51,7 +51,7 @@ class Ranker(Semantic):
         """Per tree."""
         leaf_size: PositiveInt = 200
         """The fewest candidates in a leaf."""
-        hidden_share: float = Field(0.15, ge=0, lt=1)
+        hidden_share: float = Field(0.2, ge=0, lt=1)
         """The share of training impressions whose history is hidden, to learn the cold start."""
 
     config: Config

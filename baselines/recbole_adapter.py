@@ -38,7 +38,7 @@ class RecBoleSettings(TrainingSettings):
     architecture: str = "SASRec"
     """The name of a RecBole sequential model, or BPR."""
     options: dict[str, Any] = {}
-    """Overrides for that model's own YAML defaults."""
+    """Overrides for that model's own YAML defaults. `loss_type` is BPR unless given here."""
     history: PositiveInt = 50
     """The latest clicks that are read."""
     learning_rate: PositiveFloat = 1e-3
@@ -64,6 +64,8 @@ def _defaults(architecture: str) -> dict[str, Any]:
     if architecture not in (names := sorted(file.name.removesuffix(".yaml") for file in folder.iterdir())):
         raise unknown("RecBole model", architecture, names)
     loaded = yaml.safe_load((folder / f"{architecture}.yaml").read_text(encoding="utf-8")) or {}
+    if "loss_type" in loaded:  # a softmax over all articles would mostly learn which ones have expired
+        loaded["loss_type"] = "BPR"
     # YAML 1.1 reads 1e-12 as text.
     return {key: float(value) if re.fullmatch(r"\d+e-?\d+", str(value)) else value for key, value in loaded.items()}
 

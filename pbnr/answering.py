@@ -10,14 +10,14 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 from torch.optim import AdamW, Optimizer
+from torch.optim.optimizer import ParamsT
 
 from bench.errors import BenchError
 from bench.files import read_json
 from bench.model import Settings
-from bench.training.pretrained import load_pretrained
 from bench.training.recommender import TorchRecommender
 from pbnr.settings import AnswerSettings
-from pbnr.t5 import T5, Shape
+from pbnr.t5 import Shape
 
 
 def mixed_loss(nll: Tensor, logits: Tensor, weight: float) -> Tensor:
@@ -37,17 +37,11 @@ class Answering(TorchRecommender):
     config: AnswerSettings
     gradient_clip = 1.0
 
-    def pretrained(self) -> T5:
-        model, tokenizer = load_pretrained(self.config.backbone, "T5ForConditionalGeneration")
-        t5 = T5.from_transformers(model, self.config.dropout)
-        self._adopt(tokenizer, t5.shape)
-        return t5
-
     def stored_shape(self, folder: Path) -> Shape:
-        self._adopt(Tokenizer.from_file(str(folder / "tokenizer.json")), Shape(**read_json(folder / "shape.json")))
+        self.adopt(Tokenizer.from_file(str(folder / "tokenizer.json")), Shape(**read_json(folder / "shape.json")))
         return self.shape
 
-    def _adopt(self, tokenizer: Tokenizer, shape: Shape) -> None:
+    def adopt(self, tokenizer: Tokenizer, shape: Shape) -> None:
         self.tokenizer, self.shape = tokenizer, shape
         yes, no = (tokenizer.encode(word).ids for word in ("yes", "no"))
         if len(yes) != 2 or len(no) != 2 or yes == no:
@@ -59,14 +53,8 @@ class Answering(TorchRecommender):
         (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
         (folder / "shape.json").write_text(json.dumps(asdict(self.shape)))
 
-    def yes_minus_no(self, states: Tensor, output: Tensor) -> Tensor:
-        """In float32 whatever the precision, or near scores would tie."""
-        yes, no = output.index_select(0, self.tensor(self.answers[:, 0]))
-        return (states.float() * (yes - no)).sum(-1)
-
-    def optimizers(self) -> list[Optimizer]:
-        trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        return [AdamW(trained, self.config.learning_rate, weight_decay=self.config.weight_decay, fused=True)]
+    def adamw(self, parameters: ParamsT) -> list[Optimizer]:
+        return [AdamW(parameters, self.config.learning_rate, weight_decay=self.config.weight_decay, fused=True)]
 
     def schedule(self, step: int, length: int) -> float:
         rising = int(self.config.warm_up * length)

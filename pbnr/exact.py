@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Impressions, Requests
@@ -16,6 +17,7 @@ from bench.errors import BenchError
 from bench.model import Range, Recommender, Settings
 from bench.training.sequences import Layout
 from pbnr.answering import Answering, mixed_loss
+from pbnr.backbone import load_t5
 from pbnr.prompts import Prompts, describe, tagged
 from pbnr.settings import WANTS, PromptSettings, slots_of
 from pbnr.t5 import T5
@@ -28,7 +30,7 @@ class PBNR(Answering):
 
     Config: ClassVar[type[Settings]] = PromptSettings
     defining = ("lambda", "template", "article", "tag", "trained_on", "backbone")
-    demo = {"max_steps": 30, "history": 3, "validation_sample": 16}
+    demo = {"max_steps": 32, "history": 3, "validation_sample": 16, "negatives": 1, "batch_size": 8, "dropout": 0.0}
     search_space = {"learning_rate": Range(1e-4, 3e-3, log=True), "dropout": Range(0.0, 0.2)}
     config: PromptSettings
     network: T5
@@ -39,7 +41,9 @@ class PBNR(Answering):
         self.inputs = frozenset({"history", "text", *(name for name, used in extra.items() if used)})
 
     def build(self, train: Impressions) -> nn.Module:
-        return self.pretrained()
+        t5, tokenizer = load_t5(self.config.backbone, self.config.dropout)
+        self.adopt(tokenizer, t5.shape)
+        return t5
 
     def rebuild(self, folder: Path) -> nn.Module:
         return T5(self.stored_shape(folder), self.config.dropout)
@@ -64,6 +68,14 @@ class PBNR(Answering):
         inputs = np.insert(answers, 0, self.shape.start_token, axis=1)
         return self.network.decode(Layout(tokens, self.hardware.device), self.tensor(inputs))
 
+    def _yes_minus_no(self, states: Tensor) -> Tensor:
+        """In float32 whatever the precision, or near scores would tie."""
+        yes, no = self.network.output.index_select(0, self.tensor(self.answers[:, 0]))
+        return (states[:, 0].float() * (yes - no)).sum(-1)
+
+    def optimizers(self) -> list[Optimizer]:
+        return self.adamw(self.network.parameters())
+
     def loss(self, examples: Requests) -> Tensor:
         prompts = Prompts.of(examples, self.config, self.tokenizer)
         # A prompt that repeats with the same answer is computed once.
@@ -72,7 +84,7 @@ class PBNR(Answering):
         states = self._states(prompts.tokens.take(distinct // 2), targets[:, :1])
         vocabulary = nn.functional.linear(states, self.network.output).float().log_softmax(-1)
         nll = -torch.gather(vocabulary, 2, self.tensor(targets)[..., None]).mean((1, 2))
-        logits = self.yes_minus_no(states[:, 0], self.network.output)
+        logits = self._yes_minus_no(states)
         grid = self.tensor(places.reshape(len(examples), -1))
         return mixed_loss(nll[grid], logits[grid], self.config.lambda_)
 
@@ -83,7 +95,7 @@ class PBNR(Answering):
         logits = []
         for batch in map(tokens.take, tokens.chunks(1 << 16 if self.hardware.device.type == "cuda" else 1 << 12)):
             states = self._states(batch, np.zeros((len(batch), 0), int))
-            logits.append(self.yes_minus_no(states[:, 0], self.network.output))
+            logits.append(self._yes_minus_no(states))
         return torch.cat(logits)[self.tensor(np.argsort(by_length)[prompts.places])]
 
     def shards(self, requests: Requests) -> list[np.ndarray]:

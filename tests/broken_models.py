@@ -97,3 +97,11 @@ class ByRow(Fine):
 
     def score(self, requests):
         return self.clicks[requests.candidates.values]
+
+
+class KnowsTooFew(Fine):
+    def fit(self, train, validation, context):
+        self.known = dict.fromkeys(train.articles.ids.to_pylist(), 1)
+
+    def score(self, requests):
+        return [self.known[name] for name in requests.articles.ids.take(requests.candidates.values).to_pylist()]

@@ -51,6 +51,7 @@ def tiny(tmp_path_factory):
     shared = {
         "words": bert,
         "encoder": bert,
+        "teacher": bert,
         "backbone": t5,
         "max_steps": 3,
         "precision": "float32",

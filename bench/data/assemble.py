@@ -25,6 +25,16 @@ def refuse(bad: np.ndarray | pa.Array, where: Where, problem: str | Callable[[in
         raise BenchError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
 
 
+def plain_ids(ids: pa.Array, where: Where) -> pa.Array:
+    """Undo what pandas does to numeric ids, and refuse what spreadsheets do to long ones."""
+    refuse(
+        pc.match_substring_regex(ids, r"^\d(\.\d+)?[Ee]\+\d+$"),
+        where,
+        lambda row: f"the id {ids[row]} was saved in scientific notation, which loses digits. Save ids as text.",
+    )
+    return pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
+
+
 def catalogue(table: pa.Table, where: Where, likely_cause: str) -> Articles:
     """Articles from rows that may repeat an id, as long as they agree on what it is."""
     ids = table["id"].combine_chunks()

@@ -29,7 +29,7 @@ TOPICS = {
 }
 
 # From the dullest to the most inviting.
-VERBS = ["notes", "reviews", "plans", "offers", "finds", "reveals"]
+VERBS = ["notes", "plans", "finds", "reveals"]
 
 _FILLER = """after before amid despite local new old early late rare quiet busy second final winter summer city
 town coast north south week season today again report debate change delay surprise record return"""

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles, find
-from bench.data.assemble import assemble, refuse
+from bench.data.assemble import assemble, plain_ids, refuse
 from bench.data.impressions import Impressions
 from bench.data.lines import File, Lines, first_cells, read_lines
 from bench.data.ragged import Ragged
@@ -34,7 +34,7 @@ def read_behaviors(file: File, articles: Articles) -> tuple[Impressions, list[st
         skipped += int((read.values < 0).sum())
         histories.append(read.filter(read.values >= 0))
         shown.append(_candidates(candidates, answers if labelled else articles.ids, labelled, lines))
-        ids.append(impression)
+        ids.append(plain_ids(impression, lines.where))
         users.append(user)
         times.append(parse_times(time, lines.where))
         numbers.append(lines.numbers)

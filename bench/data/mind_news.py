@@ -53,6 +53,10 @@ def _read(file: File) -> tuple[pa.Table, Lines]:
     table = {field: columns[named[field]] if field in named else pa.repeat("", len(lines.text)) for field in _POSITIONS}
     for field in ("id", "category", "subcategory"):
         table[field] = pc.utf8_trim_whitespace(table[field])
+    blank = pc.and_(pc.equal(table["category"], ""), pc.equal(table["title"], ""))
+    refuse(
+        blank, lines.where, "no category and no title, so this is not an article. Nothing may stand above the header."
+    )
     table["entities"] = _entity_labels(table["entities"], lines)
     return pa.table(table), lines
 

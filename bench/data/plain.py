@@ -84,7 +84,7 @@ def _times(column: pa.Array, where: Where) -> np.ndarray:
 
 def _labels(table: pa.Table, where: Where) -> np.ndarray:
     text = pc.utf8_lower(id_column(table, "clicked", where))
-    answers = find(text, pa.array(["0", "1", "false", "true", "0.0", "1.0", "no", "yes"]))
+    answers = find(text, pa.array(["0", "1", "false", "true", "no", "yes"]))
     refuse(answers < 0, where, lambda row: f"clicked must be 0 or 1, not {text[row].as_py()[:40]!r}.")
     return answers % 2
 
@@ -94,7 +94,7 @@ def _articles(folder: Path, shown: pa.Array) -> tuple[Articles, list[str]]:
         note = "There is no articles file: models that read text cannot run, and diversity is left out."
         return Articles.from_table(pa.table({"id": pc.unique(shown)})), [note]
     table, where = read_table(file, ["article_id", "title"], FIELDS)
-    for name in {"category", "subcategory"} & set(table.column_names):
+    for name in set(FIELDS) & set(table.column_names):
         trimmed = pc.utf8_trim_whitespace(table[name].cast(pa.string()))
         table = table.drop_columns(name).append_column(name, trimmed)
     if "subcategory" not in table.column_names and "category" in table.column_names:

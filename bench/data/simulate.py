@@ -37,6 +37,8 @@ class Shape:
     """Mean draws per impression; repeats are dropped."""
     spread: float
     """Log-normal spread of both lengths and of article exposure."""
+    days_shown: float = 0.5
+    """How long an article keeps being shown, on average."""
     filler: int = 0
     """Words added to each three-word title. With any, articles get abstracts too."""
 
@@ -46,7 +48,7 @@ class Shape:
 
 
 SHAPES = {
-    "demo": Shape(2400, 160, users=500, archive=600, fresh=420, history=12, candidates=10, spread=0.5),
+    "demo": Shape(2400, 160, users=500, archive=600, fresh=240, history=12, candidates=10, spread=0.5, days_shown=1.5),
     "mind-small": Shape(156_965, 73_152, 94_000, 42_000, 23_000, history=33, candidates=38.5, spread=1, filler=8),
     "mind-large": Shape(2_232_748, 376_471, 750_000, 75_000, 29_000, history=33, candidates=38.5, spread=1, filler=8),
 }
@@ -73,7 +75,7 @@ class _World:
         self.topic = np.arange(count) % len(_SUBJECTS)
         self.topic[shape.archive :] = rng.integers(len(_SUBJECTS), size=shape.fresh)
         self.verb = rng.integers(len(VERBS), size=count)
-        self.appeal = 0.7 * self.verb + rng.normal(0, 0.7, count)
+        self.appeal = 1.2 * self.verb + rng.normal(0, 0.7, count)
         self.born = np.sort(rng.uniform(-_DAY, (_TRAIN_DAYS + 1) * _DAY, shape.fresh))
         self.exposure = np.cumsum(_skewed(rng, 1, shape.spread * 1.5, shape.fresh))
         self.article_ids, self.user_ids = _ids(rng, "N", count), _ids(rng, "U", shape.users)
@@ -117,8 +119,8 @@ class _World:
         draws = np.clip(_skewed(rng, shape.candidates, shape.spread, len(times)).round(), 2, 300).astype(int)
         owners = np.repeat(np.arange(len(times)), draws)
         newest = self.exposure[np.maximum(np.searchsorted(self.born, times) - 1, 0)][owners]
-        half_a_day = self.exposure[-1] / (_TRAIN_DAYS + 2) / 2
-        rows = np.searchsorted(self.exposure, (newest - rng.exponential(half_a_day, len(owners))) % newest)
+        lifetime = self.exposure[-1] / (_TRAIN_DAYS + 2) * shape.days_shown
+        rows = np.searchsorted(self.exposure, (newest - rng.exponential(lifetime, len(owners))) % newest)
         pairs = np.unique(owners << 32 | rows, sorted=True)
         pairs = pairs[np.argsort((pairs >> 32) + rng.random(len(pairs)))]
         return Ragged.from_lengths(pairs & 0xFFFFFFFF, np.bincount(pairs >> 32))
@@ -133,7 +135,7 @@ class _World:
         interest = np.maximum(4.0 * (topics == favourites[:, 0]), 3.0 * (topics == favourites[:, 1]))
         interest += 1.0 * (topics // 2 == favourites[:, 0] // 2)
         age = (shown.spread(times) - self.born[fresh.values]) / _DAY
-        utility = interest + self.appeal[shown.values] - 0.5 * age + rng.gumbel(size=len(topics))
+        utility = interest + self.appeal[shown.values] - 0.5 * age + rng.gumbel(scale=0.7, size=len(topics))
         clicks = np.minimum(rng.geometric(0.7, len(numbers)), np.maximum(shown.lengths // 3, 1))
         labels = np.zeros(len(topics), int)
         by_utility = np.argsort(shown.owners * 1000.0 - utility)

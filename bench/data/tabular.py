@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from bench.data.assemble import Where, refuse
+from bench.data.assemble import Where, plain_ids, refuse
 from bench.data.lines import MAX_LINE, MAX_UNPACKED, File, refuse_impostor
 from bench.errors import BenchError
 
@@ -52,7 +52,9 @@ def _read_parquet(file: File, wanted: set[str]) -> pa.Table:
 def _read_csv(file: File, wanted: set[str]) -> pa.Table:
     options = {
         "read_options": pa.csv.ReadOptions(block_size=MAX_LINE, use_threads=False),
-        "parse_options": pa.csv.ParseOptions(newlines_in_values=True),
+        "parse_options": pa.csv.ParseOptions(
+            newlines_in_values=True, invalid_row_handler=lambda row: "error" if row.text.strip() else "skip"
+        ),
     }
     with file.open("rb") as stream:
         names = [name for name in pa.csv.open_csv(stream, **options).schema.names if _plain(name) in wanted]
@@ -65,4 +67,4 @@ def id_column(table: pa.Table, name: str, where: Where) -> pa.Array:
     """Ids as text, whatever type they were stored with."""
     ids = pc.utf8_trim_whitespace(table[name].combine_chunks().cast(pa.string()).fill_null(""))
     refuse(pc.equal(ids, ""), where, f"{name} is empty.")
-    return ids
+    return plain_ids(ids, where)

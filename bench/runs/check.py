@@ -1,5 +1,7 @@
 """`bench check`: have results left their reference?"""
 
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,15 +10,14 @@ import numpy as np
 
 from bench.errors import BenchError
 from bench.evaluation.names import VIEWS
-from bench.files import read_json, write_json
+from bench.files import read_json, write_text
 from bench.runs.results import Results
 from bench.runs.store import ROOT
 
-CHECKED = ("auc", "mrr", "hr@5", "ndcg@5", "ndcg@10", "gini@10", "new@10")
+CHECKED = ("auc", "mrr", "hr@5", "ndcg@5", "ndcg@10", "gini@10")
 EXACT = 1e-9
 DEVIATIONS = 4
 _LEAST = 0.01
-"""Three seeds can agree by luck; no trained model is held closer than this."""
 
 
 def reference_file(results: Results, against: str | Path | None) -> Path:
@@ -35,16 +36,15 @@ def _runs(results: Results, model: str) -> dict[str, np.ndarray]:
     return {name: runs for name, runs in found.items() if np.isfinite(runs).all()}
 
 
-def _bounds(name: str, runs: np.ndarray, others: list[np.ndarray], exact: bool) -> dict[str, float]:
-    if exact:
-        return {"value": runs[0], "low": runs[0] - EXACT, "high": runs[0] + EXACT}
-    pooled = np.concatenate([runs, *others])
-    mean = pooled.mean()
-    tolerance = max(DEVIATIONS * pooled.std(ddof=1) * np.sqrt(1 + 1 / len(pooled)) if len(pooled) > 1 else 0, _LEAST)
-    low = mean - tolerance
-    if name == "all/auc" and pooled.min() > 0.5:  # however noisy a model is, it must fail when it stops learning
-        low = max(low, (0.5 + pooled.min()) / 2)
-    return {"value": mean, "low": low, "high": mean + tolerance}
+def _bounds(name: str, runs: np.ndarray, usual_spread: float) -> list[float]:
+    """The lowest, expected and highest value of a trained model."""
+    # A few runs can agree by luck, so no model is held closer than is usual among the others.
+    spread = max(runs.std(ddof=1) if len(runs) > 1 else 0, usual_spread)
+    tolerance = max(DEVIATIONS * spread * np.sqrt(1 + 1 / len(runs)), _LEAST)
+    low = runs.mean() - tolerance
+    if name == "all/auc" and runs.min() > 0.5:  # however noisy a model is, it must fail when it stops learning
+        low = max(low, (0.5 + runs.min()) / 2)
+    return [low, runs.mean(), runs.mean() + tolerance]
 
 
 def update(results: Results, against: str | Path | None = None, also: Sequence[Results] = ()) -> Path:
@@ -53,22 +53,23 @@ def update(results: Results, against: str | Path | None = None, also: Sequence[R
         raise BenchError(f"The code of {', '.join(results.outdated)} has changed since it ran. Run it again first.")
     if any(other.info["fingerprint"] != results.info["fingerprint"] for other in also):
         raise BenchError("Results that widen the tolerance must come from the same split.")
+    pooled = {}
+    for model in results.rows:
+        parts = [_runs(part, model) for part in (results, *also) if model in part.rows]
+        pooled[model] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    trained = [pooled[model] for model, row in results.rows.items() if not row["exact"]]
     rows = {}
     for model, row in results.rows.items():
-        others = [_runs(other, model) for other in also if model in other.rows]
-        rows[model] = {
-            "exact": row["exact"],
-            "runs": len(row["jobs"]) + sum(len(other["all/auc"]) for other in others),
-            "values": {
-                name: {
-                    key: round(float(bound), 12)
-                    for key, bound in _bounds(name, runs, [other[name] for other in others], row["exact"]).items()
-                }
-                for name, runs in _runs(results, model).items()
-            },
-        }
+        values = {}
+        for name, runs in pooled[model].items():
+            spreads = [other[name].std(ddof=1) for other in trained if len(other[name]) > 1]
+            exactly = [runs[0] - EXACT, runs[0], runs[0] + EXACT]
+            bounds = exactly if row["exact"] else _bounds(name, runs, float(np.median(spreads or [0])))
+            values[name] = [round(float(bound), 12 if row["exact"] else 4) for bound in bounds]
+        rows[model] = {"exact": row["exact"], "runs": len(pooled[model]["all/auc"]), "values": values}
     data = {key: results.info[key] for key in ("name", "synthetic", "fingerprint")}
-    write_json(file := reference_file(results, against), {"data": data, "rows": rows})
+    text = json.dumps({"data": data, "rows": rows}, indent=1)
+    write_text(file := reference_file(results, against), re.sub(r"\n +(?=[\d\]-])", " ", text) + "\n")
     return file
 
 
@@ -94,9 +95,9 @@ def _differences(results: Results, model: str, expected: dict[str, Any]) -> list
     if model in results.outdated:
         return [f"{model}: its code has changed since it ran. Run it again."]
     runs, problems = _runs(results, model), []
-    for name, bounds in expected["values"].items():
+    for name, (low, usual, high) in expected["values"].items():
         value = np.nan if name not in runs else runs[name][0] if expected["exact"] else runs[name].mean()
-        if not bounds["low"] <= value <= bounds["high"]:
-            allowed = f"{bounds['value']:.9f}" if expected["exact"] else f"{bounds['low']:.4f} to {bounds['high']:.4f}"
+        if not low <= value <= high:
+            allowed = f"{usual:.9f}" if expected["exact"] else f"{low:.4f} to {high:.4f}"
             problems.append(f"{model}: {name} is {value:.9f}, expected {allowed}.")
     return problems

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import find
-from bench.data.assemble import refuse
+from bench.data.assemble import plain_ids, refuse
 from bench.data.hashing import fingerprint
 from bench.data.lines import File, Lines, first_cells, open_zip, read_lines
 from bench.data.ragged import Ragged
@@ -88,7 +88,7 @@ def _name(truth: Truth, slot: int, whole: bool) -> str:
 
 
 def _impressions(ids: pa.Array, lines: Lines, truth: Truth) -> np.ndarray:
-    rows = find(ids, truth.ids)
+    rows = find(plain_ids(ids, lines.where), truth.ids)
     refuse(
         rows < 0,
         lines.where,
@@ -133,6 +133,9 @@ def _rank_block(lines: Lines, truth: Truth) -> Block:
 
 def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]:
     cells = first_cells(head)
+    width = len(cells)
+    while cells and not cells[-1]:
+        cells.pop()
     if len(cells) not in (3, 4):
         raise BenchError(f"{head.where(0)}: the columns must be impression id, article id and score.")
     is_header = cells[-3:] == ["0", "1", "2"] or not any(map(str.isdigit, "".join(cells)))
@@ -142,11 +145,11 @@ def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]
     keys = truth.candidates.owners << 32 | truth.candidates.values
     used = np.zeros(len(keys), np.int64)
     for lines in chain([head], rest):
-        yield _score_block(lines, len(cells), truth, keys, used)
+        yield _score_block(lines, lines.columns(width)[len(cells) - 3 : len(cells)], truth, keys, used)
 
 
-def _score_block(lines: Lines, width: int, truth: Truth, keys: np.ndarray, used: np.ndarray) -> Block:
-    ids, articles, numbers = (pc.ascii_trim(column, ' "') for column in lines.columns(width)[-3:])
+def _score_block(lines: Lines, columns: list[pa.Array], truth: Truth, keys: np.ndarray, used: np.ndarray) -> Block:
+    ids, articles, numbers = (pc.ascii_trim(column, ' "') for column in columns)
     wanted = _impressions(ids, lines, truth).astype(np.int64) << 32 | find(articles, truth.catalogue.ids)
     slots, ends = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
     refuse(

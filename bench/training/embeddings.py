@@ -30,9 +30,12 @@ _MAX_TOKENS = 128
 class VectorCache:
     """Computes each text's vector once, in float32. Finished files survive an interruption."""
 
-    def __init__(self, encoder: str, code: Path, compute: Callable[[list[str]], np.ndarray]) -> None:
+    def __init__(self, encoder: str, code: list[Path], compute: Callable[[list[str]], np.ndarray]) -> None:
         weights = content_key(Path(encoder)) if Path(encoder).exists() else encoder
-        self.folder, self.compute = cache_folder("embeddings", key_of(weights, content_key(code))), compute
+        self.folder, self.compute = (
+            cache_folder("embeddings", key_of(weights, *map(content_key, [Path(__file__), *code]))),
+            compute,
+        )
         self._files: set[Path] = set()
         self._keys: list[np.ndarray] = []
         self._vectors: list[np.ndarray] = []
@@ -94,7 +97,7 @@ class SentenceEncoder:
     """Any Hugging Face text encoder, loaded only if some text is not in the cache."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.cache = name, VectorCache(name, Path(__file__), self._compute)
+        self.name, self.cache = name, VectorCache(name, [], self._compute)
 
     @cached_property
     def _loaded(self) -> tuple[torch.nn.Module, Tokenizer]:

@@ -37,3 +37,13 @@ def compare(vectors: np.ndarray, history: Ragged, candidates: Ragged, reduce: Re
             mask = np.repeat(read >= 0, candidates.lengths[rows], axis=0)
             result[candidates.slots(rows)] = reduce(similarities, mask).reshape(-1, width)
     return result
+
+
+def distilled(student: np.ndarray, teacher: np.ndarray) -> np.ndarray:
+    """A square map under which the student's centred vectors compare most like the teacher's (ridge regression)."""
+    student, teacher = (vectors.astype(np.float64) - vectors.mean(0) for vectors in (student, teacher))
+    products = student.T @ student
+    ridge = (0.05 * products.trace() / len(products) + 1e-12) * np.eye(len(products))
+    fitted = np.linalg.solve(products + ridge, student.T @ teacher)
+    values, axes = np.linalg.eigh(fitted @ fitted.T)  # the same inner products, whatever the teacher's size
+    return ((axes * np.sqrt(values.clip(min=0))) @ axes.T).astype(np.float32)

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from bench import load
-from bench.evaluation.accuracy import mean_auc
+from bench.evaluation.metrics import per_impression
+from bench.evaluation.truth import Truth
 from bench.training.sampling import ClickSampler
 from tests.invented import asked, fitted, rewritten, scored
 from tests.reference.neural import Plain
@@ -52,7 +53,7 @@ def test_equals_the_plain_version(make, uneven, name, settings):
 @pytest.mark.parametrize("name", ["nrms", "naml", "tanr", "lstur"])
 def test_learns(make, split, name):
     model = fitted(make(name, max_steps=None, epochs=5, patience=5, learning_rate=0.01), split)
-    assert mean_auc(split.test.candidates, scored(model, split), split.test.labels) > 0.65
+    assert per_impression(Truth.of(split.test), scored(model, split))["auc"].mean() > 0.8
 
 
 def test_glove_vectors(make, split, tmp_path):

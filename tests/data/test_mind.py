@@ -100,6 +100,7 @@ FORMS = {
     "all quoted": lambda rows: quoted(rows, csv.QUOTE_ALL),
     "iso": with_times("%Y-%m-%d %H:%M:%S"),
     "iso with zone": with_times("%Y-%m-%dT%H:%M:%S.000Z"),
+    "ids as floats": lambda rows: tsv(rows if is_news(rows) else [[f"{row[0]}.0", *row[1:]] for row in rows]),
     "reversed rows": lambda rows: tsv(rows[::-1]),
     "reordered news": lambda rows: tsv([row[::-1] for row in [header(rows), *rows]] if is_news(rows) else rows),
 }
@@ -172,6 +173,8 @@ def dev_with(column, value):
         ("behaviors", tsv([["user", "id", "time", "history", "x"], *DEV]), "another order"),
         ("behaviors", tsv(DEV).replace("\t", ","), "line 1: no tabs"),
         ("behaviors", tsv([header(DEV)]), "no impressions"),
+        ("behaviors", dev_with(0, "1.2E+11"), "line 2: .*scientific notation"),
+        ("news", "A report" + "\t" * 7 + "\n" + tsv(NEWS), "line 1: .*not an article"),
         ("behaviors", "", "is empty"),
         ("behaviors", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         ("news", "<!DOCTYPE html>\n<p>Sign in", "HTML page"),

@@ -96,7 +96,7 @@ def test_a_plain_log_is_split_by_time_and_no_test_click_enters_a_history():
     "text",
     [
         "\ufeff" + LOG.replace("\n", "\r\n\r\n"),
-        LOG.replace("user_id", "User ID").replace(",1\n", ",TRUE\n") + ",,,,\n",
+        LOG.replace("user_id", "User ID").replace(",1\n", ",TRUE\n") + ",,,,\n  \n",
         "".join(f"{at or ''},{line},x\n" for at, line in enumerate(LOG.splitlines())),
         LOG.replace(" 10:00:00", "T12:00:00+02:00"),
         "\n".join([LOG.splitlines()[0], *LOG.splitlines()[:0:-1]]),

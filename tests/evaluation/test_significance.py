@@ -60,7 +60,17 @@ def simulated_marks(rng, models, seeds, seed_noise, advantage=0.0):
 
 @pytest.mark.parametrize(
     ("models", "seeds", "seed_noise"),
-    [(2, 1, 0), (8, 1, 0), (2, 3, 0.02), (8, 3, 0.02), (8, 5, 0.05), (20, 3, 0.02), (8, 2, 0.02), (2, 2, 0.02), (20, 2, 0.01)],
+    [
+        (2, 1, 0),
+        (8, 1, 0),
+        (2, 3, 0.02),
+        (8, 3, 0.02),
+        (8, 5, 0.05),
+        (20, 3, 0.02),
+        (8, 2, 0.02),
+        (2, 2, 0.02),
+        (20, 2, 0.01),
+    ],
 )
 def test_equal_models_rarely_get_a_mark(models, seeds, seed_noise):
     rng, columns = np.random.default_rng(0), 1000

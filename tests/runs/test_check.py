@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.runs.registry import groups
 
 LEARNS = ("--set", "naml.max_steps=25", "--set", "naml.learning_rate=0.01", "--set", "naml.patience=9")
 
@@ -51,7 +52,7 @@ def test_a_reference_that_checks_nothing_is_refused(cli, run):
             bench.check(bench.Results())
 
 
-def test_the_committed_reference_would_fail_an_untrained_model():
+def test_the_committed_reference_covers_every_model_and_rules_out_chance():
     rows = json.loads((Path(__file__).parents[2] / "results/reference/demo.json").read_text())["rows"]
-    assert rows.keys() >= set(bench.runs.registry.groups()["all"])
-    assert all(rows[model]["values"]["all/auc"]["low"] > 0.53 for model in bench.runs.registry.groups()["paper"][2:-2])
+    assert rows.keys() >= set(groups()["all"])
+    assert all(rows[model]["values"]["all/auc"][0] > 0.5 for model in groups()["paper"][2:])

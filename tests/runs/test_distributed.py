@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,8 @@ def test_local_workers_listen_on_loopback_only(small):
     class Watch(Observer):
         def job_ended(self, job):
             for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-                addresses.update(link.laddr.ip for link in process.net_connections() if link.status == "LISTEN")
+                with suppress(psutil.NoSuchProcess):
+                    addresses.update(link.laddr.ip for link in process.net_connections() if link.status == "LISTEN")
 
     bench.run("ctr,mostpop", small, results="local")
     bench.run("ctr,mostpop", small, results="workers", workers=2, observer=Watch())

@@ -46,6 +46,7 @@ def test_scores_and_ranks_come_out_in_file_order(cli, imported):
         RANKS,
         "\ufeff1  [2, 1]\r\n\r\n7\t[ 2, 3, 1 ]",
         tsv([["impression", "article", "score"], *SCORES]),
+        tsv([f"{row[0]}.0", *row[1:], ""] for row in SCORES),
         tsv([["", "0", "1", "2"], *([str(at), *row] for at, row in enumerate(SCORES))]),
         tsv([f'"{cell}"' for cell in row] for row in SCORES),
     ],

@@ -15,10 +15,16 @@ SLOW = f"{ROOT}/tests/slow_model.py:Slow"
 KILLS = int(os.environ.get("NEWSBENCH_TEST_KILLS", 3))
 
 
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # background jobs inherit it ignored
+
+
 def start(*arguments):
     command = [sys.executable, "-m", "bench", "run", *map(str, arguments)]
     environment = os.environ | {"NEWSBENCH_CHECKPOINT_SECONDS": "0.05"}
-    return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    )
 
 
 def wait_for(condition, process):
