@@ -19,7 +19,7 @@ from bench.evaluation.accuracy import mean_auc
 from bench.files import read_cached, write_json
 from bench.model import FitContext, Range
 
-_STAGE = 25
+_STAGE = 50
 """Trees grown between two validations and checkpoints."""
 _LARGEST_QUERY = 10_000
 
@@ -37,15 +37,15 @@ class Ranker(Semantic):
     }
 
     class Config(SemanticSettings):
-        trees: PositiveInt = 500
+        trees: PositiveInt = 800
         """The most trees."""
         max_steps: PositiveInt | None = None
         """Stop after this many trees; tables then say that training was cut short."""
         batch_size: PositiveInt = 20_000
-        """Impressions drawn for each 25 trees."""
-        patience: PositiveInt = 6
-        """Stop after this many validations, 25 trees apart, without a better AUC."""
-        learning_rate: PositiveFloat = 0.04
+        """Impressions drawn for each 50 trees."""
+        patience: PositiveInt = 4
+        """Stop after this many validations, 50 trees apart, without a better AUC."""
+        learning_rate: PositiveFloat = 0.06
         """The weight of each tree."""
         leaves: int = Field(6, ge=2)
         """Per tree."""

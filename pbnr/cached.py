@@ -115,7 +115,9 @@ class Cached(Answering):
             self._texts(train, np.flatnonzero(train.article_mask()))
         )  # at once, in full batches
         notes = self._encoder.cache.vectors(pa.array(NOTES))
-        reader.notes = torch.from_numpy(centred(notes, notes.mean(0)))
+        # Notes share most of their words. Whitening sets them equally far apart, so that one word can flip the answer.
+        left, _, right = np.linalg.svd(notes - notes.mean(0), full_matrices=False)
+        reader.notes = torch.from_numpy(left[:, :-1] @ right[:-1])
         typical = typical_rows(train)
         pooled = self._encoder.cache.vectors(self._texts(train, typical))
         reader.centre, reader.projection = torch.from_numpy(pooled.mean(0)[None]), torch.eye(t5.shape.size)

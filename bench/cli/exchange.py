@@ -27,8 +27,11 @@ log = logging.getLogger(__name__)
 def export(model: str, results: str | None, **arguments: Any) -> None:
     """Write a model's scores, or its submission to MIND's leaderboard."""
     import bench
+    from bench.cli.progress import TerminalObserver
 
-    if path := bench.export(bench.Results(results), model, **arguments):
+    with TerminalObserver() as observer:
+        path = bench.export(bench.Results(results), model, observer=observer, **arguments)
+    if path:
         log.info("Wrote %s", path)
 
 

@@ -26,6 +26,7 @@ class TerminalObserver(Observer):
             TimeRemainingColumn(),
             console=console,
             transient=True,
+            redirect_stdout=False,
             disable=not console.is_terminal,
             speed_estimate_period=600,
             refresh_per_second=2,
@@ -41,7 +42,7 @@ class TerminalObserver(Observer):
         if not self.bars.disable:
             self.bars.stop()
 
-    def progress(self, job: Job, stage: str, done: int, total: int) -> None:
+    def progress(self, job: Job | str, stage: str, done: int, total: int) -> None:
         if self.tasks.get(str(job), ("",))[0] != stage:
             self.job_ended(job)
             self.tasks[str(job)] = (
@@ -54,7 +55,7 @@ class TerminalObserver(Observer):
             left = next(bar.time_remaining for bar in self.bars.tasks if bar.id == task)
             log.info("%s: %s, %d of %d%s", job, stage, done, total, f", {duration(left)} left" if left else "")
 
-    def job_ended(self, job: Job) -> None:
+    def job_ended(self, job: Job | str) -> None:
         if str(job) in self.tasks:
             self.bars.remove_task(self.tasks.pop(str(job))[1])
 

@@ -17,6 +17,11 @@ def find(names: pa.Array, known: pa.Array) -> np.ndarray:
     return np.array(pc.index_in(names, value_set=known).fill_null(-1))
 
 
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
+
+
 @dataclass(frozen=True, eq=False)
 class Articles:
     """Arrow string columns, one entry per article. Row numbers differ between datasets; ids do not."""
@@ -51,7 +56,7 @@ class Articles:
 
     @cached_property
     def id_hashes(self) -> np.ndarray:
-        return hash_strings(self.ids)
+        return _read_only(hash_strings(self.ids))
 
     @cached_property
     def category_names(self) -> pa.Array:
@@ -59,7 +64,7 @@ class Articles:
 
     @cached_property
     def category_codes(self) -> np.ndarray:
-        return find(self.category, self.category_names)
+        return _read_only(find(self.category, self.category_names))
 
     def has(self, field: str) -> bool:
         return bool(pc.any(pc.not_equal(getattr(self, field), "")).as_py())

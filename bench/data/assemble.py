@@ -95,4 +95,7 @@ def assemble(
     )
     del rows, positions, answers
     by_time = pc.sort_indices(pa.table({"time": times, "id": ids}), [("time", "ascending"), ("id", "ascending")])
-    return in_file_order.take(by_time.to_numpy().astype(np.int64))
+    impressions = in_file_order.take(by_time.to_numpy().astype(np.int64))
+    # All models share these arrays. The others come from Arrow, and are read-only already.
+    impressions.times.flags.writeable = False
+    return impressions

@@ -22,6 +22,7 @@ class Ragged:
     def from_lengths(values: np.ndarray, lengths: np.ndarray) -> "Ragged":
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
+        offsets.flags.writeable = False
         return Ragged(values, offsets)
 
     @staticmethod

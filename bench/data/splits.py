@@ -24,6 +24,12 @@ def _content(part: Impressions) -> str:
     return fingerprint(part.ids, part.users, part.times, part.history, part.candidates, labels)
 
 
+def content_of(*parts: Impressions) -> str:
+    """A name for some periods and their catalogue."""
+    catalogue = [column.combine_chunks() for column in parts[0].articles.to_table().columns]
+    return fingerprint(*catalogue, *map(_content, parts))
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
     """`stream` is the whole test period, which feeds live counts; `test` is the part of it that is scored."""
@@ -48,8 +54,7 @@ class Split:
     @cached_property
     def training_fingerprint(self) -> str:
         """Names all that `fit` can see."""
-        catalogue = [column.combine_chunks() for column in self.articles.to_table().columns]
-        return fingerprint(*catalogue, _content(self.train), _content(self.validation))
+        return content_of(self.train, self.validation)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -26,7 +26,7 @@ class Tests:
 
 
 def _squared_distances(rows: np.ndarray) -> np.ndarray:
-    rows = rows - rows[0]  # keeps the products small, so that little cancels
+    rows = rows - np.nan_to_num(rows[0])  # keeps the products small, so that little cancels
     products = rows @ rows.T
     return np.maximum(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products, 0)
 

@@ -20,7 +20,6 @@ from bench.report.records import metric_records
 from bench.report.studies import study_figure, study_tables
 from bench.runs.results import Results
 from bench.runs.session import Session
-from bench.runs.store import LEADERBOARD
 
 
 def _image(figure: Figure) -> str:
@@ -45,7 +44,7 @@ def _tradeoffs(results: Results) -> dict[str, str]:
 
 def _examples(results: Results, count: int) -> list[dict[str, Any]]:
     """The first test impressions, with each model's first choice."""
-    test = Session.of_results(results.store).split.test
+    test = Session.of_results(results.store, results.info).split.test
     titles, truth = test.articles.title, results.truth.take(slice(0, count))
     choices = {}
     for model, row in results.rows.items():
@@ -65,8 +64,7 @@ def _examples(results: Results, count: int) -> list[dict[str, Any]]:
 def write_report(results: Results, output: str | Path | None = None, examples: int = 0) -> Path:
     """Write the page. It holds article text only if `examples` asks for some."""
     info = results.info
-    boards = [name for name, rows in info["boards"].items() if rows and name != LEADERBOARD]
-    studies = [Results(results.store.path, board=name, fingerprint=info["fingerprint"]) for name in boards]
+    studies = [study for name in results.studies if (study := Results(results.store.path, board=name)).rows]
     shown = [part for part in (results, *studies) if part.rows]
     leaderboards: dict[str, Any] = {}
     if results.rows or not studies:

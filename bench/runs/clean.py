@@ -1,6 +1,5 @@
 """`bench clean`: what takes space in a results folder, and freeing it."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bench.errors import BenchError
-from bench.runs.sealed import RECORD, Damaged, Sealed
+from bench.runs.sealed import Damaged, Sealed
 from bench.runs.store import Store
 
 KINDS = {
@@ -31,7 +30,10 @@ class Space:
         for key in list(used):
             with suppress(Damaged):
                 used.add(store.scores(key).record()["fit_key"])
-        folders: dict[str, list[Path]] = {kind: [] for kind in KINDS} | {"cache": [store.cache]}
+        folders: dict[str, list[Path]] = {kind: [] for kind in KINDS} | {
+            "cache": [store.cache],
+            "unused": [store.path / "tuning"],
+        }
         for folder in sorted(path for kind in ("fits", "scores") for path in store.path.glob(f"{kind}/*/")):
             if not Sealed(folder).exists():
                 folders["unfinished"].append(folder)
@@ -45,11 +47,10 @@ class Space:
         return sum(file.stat().st_size for folder in self.folders[kind] for file in folder.rglob("*") if file.is_file())
 
     def free(self, kind: str) -> None:
-        if any(map(_is_held, self.store.path.glob("*/*.lock"))):
+        if any(map(_is_held, self.store.path.glob("**/*.lock"))):
             raise BenchError(f"A run is working in {self.store.path}. Clean it when that has ended.")
-        for folder in filter(Path.exists, self.folders[kind]):
-            (folder / RECORD).unlink(missing_ok=True)  # first, so that a stop here leaves nothing that looks whole
-            shutil.rmtree(folder)
+        for folder in self.folders[kind]:
+            Sealed(folder).remove()
 
 
 def _is_held(lock: Path) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import Timeout
 
 from bench.errors import BenchError, explain
+from bench.files import content_key
 from bench.runs import ranks
 from bench.runs.plan import Job, Row
 from bench.runs.sealed import Damaged
@@ -27,9 +28,9 @@ _WORTH_ANNOUNCING = 30
 class Observer:
     """Told how a run is going. This one stays silent."""
 
-    def progress(self, job: Job, stage: str, done: int, total: int) -> None: ...
+    def progress(self, job: Job | str, stage: str, done: int, total: int) -> None: ...
 
-    def job_ended(self, job: Job) -> None: ...
+    def job_ended(self, job: Job | str) -> None: ...
 
     def row_finished(self, session: Session, row: Row, reused: bool) -> None: ...
 
@@ -66,9 +67,12 @@ class Execution:
         return job.score_key(self.session.info)
 
     def _is_done(self, job: Job, warn: bool = False) -> bool:
-        folder = self.session.store.scores(self._key(job))
+        store = self.session.store
+        scores, fit = store.scores(self._key(job)), store.fit(job.fit_key(self.session.info["training_fingerprint"]))
         try:
-            return folder.exists() and bool(folder.verified())
+            if scores.exists() and fit.exists():
+                fit.verified(digest=content_key)  # reads large weights only if they were touched
+            return scores.exists() and bool(scores.verified())
         except Damaged as damage:
             if warn:
                 log.warning("%s is damaged; doing %s again.", damage.file, job)

@@ -14,12 +14,13 @@ from bench.data import hub, locate
 from bench.data.impressions import Impressions, click_log
 from bench.data.ragged import Ragged
 from bench.data.sources import Source, path_of, read_periods
-from bench.data.splits import moment
+from bench.data.splits import content_of, moment
 from bench.errors import BenchError, unknown
 from bench.evaluation.names import VIEWS
 from bench.evaluation.ranking import ranks
 from bench.evaluation.truth import Truth
-from bench.files import replacing
+from bench.files import key_of, replacing
+from bench.runs.execute import Observer
 from bench.runs.results import Results
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def export(
     view: str = "all",
     seed: int | None = None,
     data: str | Path | None = None,
+    observer: Observer | None = None,
 ) -> Path | None:
     """Write `output`: by default standard output for `scores`, and prediction.zip for `mind`."""
     for kind, value, valid in (("format", format, FORMATS), ("view", view, VIEWS)):
@@ -46,7 +48,7 @@ def export(
         if results.info["sampled_from"] or results.info["options"]["split"] != "default":
             log.warning("This covers only the run's test impressions. For a whole file, give it as --data.")
     else:
-        truth, scores = _score_other(results, model, view, seed, data)
+        truth, scores = _score_other(results, model, view, seed, data, observer or Observer())
     if results.info["synthetic"]:
         log.warning("These predictions come from a model fitted on synthetic data.")
     blocks = _blocks(truth, scores, format)
@@ -86,11 +88,11 @@ def _blocks(truth: Truth, scores: np.ndarray, format: str) -> Iterator[str]:
 
 
 def _score_other(
-    results: Results, name: str, view: str, seed: int | None, data: str | Path
+    results: Results, name: str, view: str, seed: int | None, data: str | Path, observer: Observer
 ) -> tuple[Truth, np.ndarray]:
     from bench.runs.audit import catalogue_dependence
+    from bench.runs.shards import Shard, in_view
     from bench.runs.trained import load_trained
-    from bench.runs.worker import checked_scores, in_view
 
     model = load_trained(results, name, seed)
     other, earlier = _read_other(results, data, "live" in model.inputs)
@@ -102,8 +104,14 @@ def _score_other(
         raise BenchError(f"{name} cannot score other data: {problem}")
     requests = in_view(other.requests().seen_by(model.inputs, events), view)
     scores = np.empty(len(other.labels))
-    for rows in model.shards(requests):
-        scores[requests.candidates.slots(rows)] = checked_scores(model, requests.take(rows))
+    folder = results.store.scores(key_of(results.job_key(name, seed), content_of(*earlier, other)))
+    with folder.lock():
+        shards = model.shards(requests)
+        for done, rows in enumerate(shards):
+            observer.progress(name, "scoring", done, len(shards))
+            part = Shard(view, rows).scored(folder.unfinished, lambda: (model, requests.take(rows)))  # noqa: B023
+            scores[requests.candidates.slots(rows)] = part["scores"]
+    folder.remove()
     return Truth.of(other), scores
 
 

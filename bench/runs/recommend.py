@@ -86,7 +86,7 @@ def recommend(
     fitted = fitted.steered(want) if want else fitted
     if interests and "profile" not in fitted.inputs:
         raise BenchError(f"{model} takes no interests. Use a model with a profile, such as pbnr-2-1.")
-    dataset = Session.of_results(results.store).dataset
+    dataset = Session.of_results(results.store, results.info).dataset
     known, articles = len(dataset.train.articles), dataset.train.articles
     if read or candidates:
         if "text" not in fitted.inputs:

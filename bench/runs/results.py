@@ -42,7 +42,15 @@ class Results:
     @cached_property
     def info(self) -> dict[str, Any]:
         """The data and the split."""
-        return dict(self._manifest["splits"][self._fingerprint or self._manifest["current"]])
+        usual = self._manifest["current"] if self.board == LEADERBOARD else self.studies.get(self.board)
+        if not (fingerprint := self._fingerprint or usual):
+            raise unknown("sweep", self.board, self.studies)
+        return dict(self._manifest["splits"][fingerprint])
+
+    @property
+    def studies(self) -> dict[str, str]:
+        """The folder's sweeps, and the split that each last ran on."""
+        return dict(self._manifest["studies"])
 
     @cached_property
     def rows(self) -> dict[str, dict[str, Any]]:

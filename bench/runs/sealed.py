@@ -4,6 +4,7 @@ A folder is filled first; its record, with every file's checksum, is written las
 """
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,13 +63,18 @@ class Sealed:
             pass
         raise Damaged(self.path / RECORD)
 
-    def verified(self, *names: str) -> dict[str, Any]:
+    def verified(self, *names: str, digest: Callable[[Path], str] = checksum) -> dict[str, Any]:
         """The record, after checking the named files, or all of them."""
         record = self.record()
         for name in names or record["files"]:
-            if not (file := self.path / name).is_file() or checksum(file) != record["files"][name]:
+            if not (file := self.path / name).is_file() or digest(file) != record["files"][name]:
                 raise Damaged(file)
         return record
+
+    def remove(self) -> None:
+        (self.path / RECORD).unlink(missing_ok=True)  # first, so that a stop leaves nothing that looks whole
+        if self.path.exists():
+            shutil.rmtree(self.path)
 
     def reset(self) -> None:
         """Remove all but unfinished work, which can be resumed."""

@@ -45,11 +45,10 @@ class Session:
         self._stamp = key_of(self.source.stamp(), self.options, source_key(__name__))
 
     @staticmethod
-    def of_results(store: Store) -> "Session":
-        """The data and split behind a folder's current tables."""
-        manifest = store.manifest()
-        session = Session(**manifest["splits"][manifest["current"]]["options"], results=store.path)
-        if session.split.fingerprint != manifest["current"]:
+    def of_results(store: Store, info: dict[str, Any]) -> "Session":
+        """The data and split that a manifest's entry was made from."""
+        session = Session(**info["options"], results=store.path)
+        if session.split.fingerprint != info["fingerprint"]:
             raise BenchError(f"{session.source.argument} has changed since the results in {store.path} were made.")
         return session
 
@@ -63,14 +62,15 @@ class Session:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """The manifest's entry for this split, which this makes the current one."""
+        """The manifest's entry for this split."""
         splits = self.store.manifest()["splits"].values()
         known = next((entry for entry in splits if entry["stamp"] == self._stamp), None)
         entry = known if known and self._is_whole(known["fingerprint"]) else self._describe()
         with self.store.editing() as manifest:
             boards = manifest["splits"].get(entry["fingerprint"], {}).get("boards", {})
             manifest["splits"][entry["fingerprint"]] = entry = entry | {"boards": boards}
-            manifest["current"] = entry["fingerprint"]
+            # Tables stay on the old split until the new one has a row.
+            manifest["current"] = manifest["current"] or entry["fingerprint"]
         for note in entry["notes"]:
             log.warning("%s", note)
         return entry
@@ -87,8 +87,7 @@ class Session:
     def _is_whole(self, fingerprint: str) -> bool:
         try:
             self.store.split(fingerprint).verified()
-        except Damaged as damage:
-            log.warning("%s is damaged; writing it again.", damage.file)
+        except Damaged:
             return False
         return True
 

@@ -1,20 +1,20 @@
 """A results folder: its manifest, and where splits, fitted models and scores lie in it."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+import pyarrow.parquet
 from filelock import FileLock
 
+from bench.data import hashing
 from bench.errors import BenchError
+from bench.evaluation.truth import Truth
 from bench.files import key_of, read_json, write_json, write_text
-from bench.runs.sealed import Sealed
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from bench.evaluation.truth import Truth
+from bench.runs.sealed import Damaged, Sealed
 
 FORMAT = 1
 ROOT = Path("results")
@@ -48,7 +48,7 @@ class Store:
         """`splits[fingerprint]` describes a split, and its `boards` say which jobs each row shows."""
         file = self.path / "manifest.json"
         if not file.exists():
-            return {"format": FORMAT, "current": None, "splits": {}}
+            return {"format": FORMAT, "current": None, "splits": {}, "studies": {}}
         try:
             manifest: dict[str, Any] = read_json(file)
             if manifest["format"] > FORMAT:
@@ -76,7 +76,7 @@ class Store:
             if row is None:
                 rows.pop(name, None)
             else:
-                rows[name] = row
+                rows[name], manifest["current"] = row, fingerprint
 
     def split(self, fingerprint: str) -> Sealed:
         return Sealed(self.path / "splits" / fingerprint)
@@ -91,41 +91,36 @@ class Store:
     def cache(self) -> Path:
         return self.path / "cache"
 
-    def write_truth(self, fingerprint: str, truth: "Truth") -> None:
-        import pyarrow.parquet
-
-        folder = self.split(fingerprint)
+    def write_truth(self, fingerprint: str, truth: Truth) -> None:
+        folder, order = self.split(fingerprint), hashing.fingerprint(truth.file_rows, truth.file_positions)
         with folder.lock():
+            try:
+                if folder.exists() and folder.verified()["file_order"] == order:
+                    return
+            except Damaged as damage:
+                logging.getLogger(__name__).warning("%s is damaged; writing it again.", damage.file)
             folder.reset()
             for name, table in zip(("articles", "impressions"), truth.to_tables(), strict=True):
                 pyarrow.parquet.write_table(table, folder.path / f"{name}.parquet", use_dictionary=False)
-            folder.seal({})
+            folder.seal({"file_order": order})
 
-    def read_truth(self, fingerprint: str) -> "Truth":
-        from pyarrow.parquet import ParquetFile
-
-        from bench.evaluation.truth import Truth
-
+    def read_truth(self, fingerprint: str) -> Truth:
         folder = self.split(fingerprint)
-        with folder.lock():
-            folder.verified()
-            return Truth.from_tables(
-                *(ParquetFile(folder.path / f"{name}.parquet").read() for name in ("articles", "impressions"))
-            )
+        folder.verified()
+        articles, impressions = (
+            pyarrow.parquet.ParquetFile(folder.path / f"{name}.parquet") for name in ("articles", "impressions")
+        )
+        return Truth.from_tables(articles.read(), impressions.read())
 
-    def read_scores(self, key: str, view: str) -> "np.ndarray":
-        import numpy as np
-
+    def read_scores(self, key: str, view: str) -> np.ndarray:
         folder = self.scores(key)
         name = folder.record()["views"][view]
         folder.verified(name)
         scores: np.ndarray = np.load(folder.path / name).astype(np.float64)
         return scores
 
-    def write_scores(self, key: str, views: "dict[str, np.ndarray]", record: dict[str, Any]) -> None:
+    def write_scores(self, key: str, views: dict[str, np.ndarray], record: dict[str, Any]) -> None:
         """Views that are the same array share a file."""
-        import numpy as np
-
         folder, names = self.scores(key), {}
         folder.reset()
         for view, scores in views.items():

@@ -89,6 +89,7 @@ def sweep(
         }
     fingerprint = session.info["fingerprint"]
     with session.store.editing() as manifest:
+        manifest["studies"][board] = fingerprint
         manifest["splits"][fingerprint]["boards"][board] = {
             name: entries[name] for name in entries if name not in execution.failures
         }

@@ -112,6 +112,8 @@ def tune(
             proposals = [(search, *search.propose(number)) for search in searches for number in numbers]
             execution.run([row for *_, row in proposals], board=None)
             for search, trial, tried, row in proposals:
+                for job in row.jobs:  # a trial's scores are all that is needed of it
+                    session.store.fit(job.fit_key(session.info["training_fingerprint"])).remove()
                 failed = row.name in execution.failures
                 search.record(trial, tried, None if failed else session.mean(execution.entry(row)["jobs"], metric))
     winners = {search.row.name: search.winner() for search in searches}

@@ -2,41 +2,26 @@
 
 import logging
 import time
-import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench.data.hashing import fingerprint
 from bench.data.impressions import Requests
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.evaluation.names import VIEWS
-from bench.files import replacing
-from bench.model import FitContext, Recommender, checked_scores
+from bench.model import FitContext, Recommender
 from bench.runs import ranks
 from bench.runs.environment import PeakMemory, environment
 from bench.runs.plan import Job
 from bench.runs.sealed import Damaged
+from bench.runs.shards import PERSONAL, Shard, in_view
 from bench.runs.store import Store
 from bench.state import NotSavable
 
 log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]
-_PERSONAL = {"history", "user"}
-
-
-@dataclass(frozen=True)
-class Shard:
-    view: str
-    rows: np.ndarray
-
-
-def in_view(requests: Requests, view: str) -> Requests:
-    return requests if view == "all" else requests.without(_PERSONAL)
 
 
 def fit_model(model: Recommender, split: Split, context: FitContext) -> None:
@@ -97,32 +82,15 @@ class Worker:
     def shards(self, job: Job, progress: Progress | None = None) -> list[Shard]:
         """Fit, and say what is to be scored. Hiding what a model never sees cannot change its scores."""
         model = self.fitted(job, progress)
-        views = VIEWS if _PERSONAL & model.inputs else VIEWS[:1]
+        views = VIEWS if PERSONAL.intersection(model.inputs) else VIEWS[:1]
         return [Shard(view, rows) for view in views for rows in model.shards(self._requests(model, view, slice(None)))]
 
-    def _file(self, job: Job, shard: Shard) -> Path:
-        return self.store.scores(self._score_key(job)).unfinished / f"{shard.view}-{fingerprint(shard.rows)}.npz"
+    def score(self, job: Job, shard: Shard) -> dict[str, Any]:
+        def task() -> tuple[Recommender, Requests]:
+            model = self.fitted(job)
+            return model, self._requests(model, shard.view, shard.rows)
 
-    def score(self, job: Job, shard: Shard) -> dict[str, np.ndarray]:
-        """A shard's scores and cost, from its file if that is whole."""
-        file = self._file(job, shard)
-        try:
-            with file.open("rb") as stream:
-                return dict(np.load(stream))  # the archive's own checksums reveal damage
-        except FileNotFoundError:
-            pass
-        except (zipfile.BadZipFile, ValueError, EOFError):
-            log.warning("%s is damaged; scoring that part again.", file)
-        model = self.fitted(job)
-        requests = self._requests(model, shard.view, shard.rows)
-        with PeakMemory() as memory:
-            start = time.perf_counter()
-            scores = checked_scores(model, requests)
-            seconds = time.perf_counter() - start
-        result: dict[str, Any] = {"scores": scores, "seconds": seconds, "memory": memory.megabytes}
-        with replacing(file) as scratch, scratch.open("wb") as stream:
-            np.savez(stream, **result)
-        return result
+        return shard.scored(self.store.scores(self._score_key(job)).unfinished, task)
 
     def finish(self, job: Job, shards: list[Shard]) -> None:
         model, candidates = self.fitted(job), self.split.test.candidates

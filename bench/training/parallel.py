@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
@@ -44,6 +45,8 @@ def shared(network: nn.Module, loss: Loss) -> Loss:
         return loss
     # NCCL is quicker between GPUs but cannot add up sparse gradients.
     use_nccl = next(network.parameters()).is_cuda and not sparse_tables(network)
+    if use_nccl:
+        torch.cuda.set_device(next(network.parameters()).device)
     parallel = nn.parallel.DistributedDataParallel(
         _Objective(network, loss),
         process_group=dist.new_group(backend="nccl") if use_nccl else None,

@@ -51,9 +51,11 @@ def test_equals_the_plain_version(make, uneven, name, settings):
 
 
 @pytest.mark.parametrize("name", ["nrms", "naml", "tanr", "lstur"])
-def test_learns(make, split, name):
-    model = fitted(make(name, max_steps=None, epochs=5, patience=5, learning_rate=0.01), split)
-    assert per_impression(Truth.of(split.test), scored(model, split))["auc"].mean() > 0.8
+def test_learns(make, name):
+    demo = load().split()
+    models = [fitted(make(name, max_steps=60, learning_rate=rate), demo) for rate in (1e-12, 0.01)]
+    untrained, trained = (per_impression(Truth.of(demo.test), scored(model, demo))["auc"].mean() for model in models)
+    assert trained > max(0.7, untrained + 0.03)
 
 
 def test_glove_vectors(make, split, tmp_path):

@@ -84,3 +84,9 @@ def test_a_planted_difference_is_found():
     found = np.mean([simulated_marks(rng, 8, 5, 0.02, advantage=0.12)[1:].mean() for _ in range(200)])
     print(f"{found:.1%} of worse models are marked")
     assert found > 0.9
+
+
+def test_a_model_without_values_does_not_spoil_the_other_pairs():
+    values = np.random.default_rng(2).random((3, 20))
+    values[0] = np.nan
+    assert one_seed(values, np.arange(20)).p[1, 2] == pytest.approx(stats.ttest_rel(*values[1:]).pvalue)

@@ -46,7 +46,10 @@ def test_changed_settings_data_or_code_never_reuse_or_overwrite(cli, small):
     assert done_again(cli(*run, "--set", "MyModel.history=1")) and all_scores() != first
     assert not done_again(cli(*run)) and all_scores() == first
 
+    file.write_text(file.read_text() + "# The same scores.\n")
+    cli("recommend", "--model", "MyModel")
     file.write_text(file.read_text().replace("return counts", "return -counts"))
+    assert "and so have its scores" in cli("recommend", "--model", "MyModel", status=1).stderr
     assert "code that has since changed" in cli("table").stdout
     assert done_again(cli(*run)) and all_scores() != first
     assert "code that has since changed" not in cli("table").stdout
@@ -182,3 +185,27 @@ def test_a_newer_format_is_refused(cli, small):
     for command in (["table"], ["clean"], ["run", "--models", "mostpop", "--data", small]):
         assert "Upgrade newsbench" in cli(*command, "--results", "newer", status=1).stderr
     assert [file.name for file in Path("newer").iterdir()] == ["manifest.json"]
+
+
+def test_damaged_weights_are_fitted_again(cli, small):
+    run = ("run", "--models", "ctr,mostpop", "--data", small)
+    cli(*run)
+    results = bench.Results()
+    (file := results.store.fit(results.jobs["ctr"][0]["fit_key"]).path / "model/values.json").write_text("{}")
+    output = cli(*run)
+    assert str(file) in output.stderr and done_again(output) == ["ctr"] and "overall" in file.read_text()
+
+
+def test_a_failed_run_or_a_sweep_on_another_sample_leaves_the_table_alone(cli, small):
+    table = (cli("run", "--models", "mostpop", "--data", small), cli("table").stdout)[1]
+    cli("run", "--models", broken("Raises"), "--data", small, "--test-sample", 5, status=1)
+    cli("sweep", "ctr", "hours=1,2", "--data", small, "--test-sample", 6)
+    assert cli("table").stdout == table
+    assert bench.Results(board="ctr.hours").info["impressions"] == 6
+
+
+def test_a_model_cannot_alter_the_data_that_the_next_one_gets(split):
+    train = split.train
+    for shared in (train.times, train.labels, train.candidates.values, train.history.values, train.articles.id_hashes):
+        with pytest.raises(ValueError, match="read-only"):
+            shared[0] = 0

@@ -1,0 +1,36 @@
+"""The docs' examples are the files that the tests run."""
+
+import re
+from pathlib import Path
+
+import bench
+from bench.runs.run import planner_for
+from tests.invented import ROOT
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_examples_are_short_and_run(cli, tiny_config, capsys):
+    model, network, script = blocks("docs/extending.md", "python")
+    for text, name in ((model, "my_model.py"), (network, "my_network.py")):
+        assert text == (ROOT / "docs/examples" / name).read_text() and text.count("\n") < 30
+        Path(name).write_text(text)
+    cli("run", "--models", "./my_model.py:MyModel,./my_network.py:MyNetwork")
+    assert bench.Results().value("MyModel") > 0.6
+    exec(script, {})
+    assert "MyNetwork &" in re.sub(r"\\textsuperscript{\w}", "", capsys.readouterr().out)
+
+
+def test_the_commented_settings_are_valid():
+    text = (ROOT / "bench.toml").read_text()
+    Path("bench.toml").write_text("\n".join(re.findall(r"^# (\[.*|\w+ = .*)", text, re.MULTILINE)))
+    (row,) = planner_for("other", 1, None, None).rows("pbnr-abstract")
+    assert row.jobs[0].description.config["max_steps"] == 2000
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", ROOT / "results/reference/README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page}: {target}"
