@@ -1,9 +1,8 @@
 """PBNR without a prompt per pair: T5 encodes each text once, and only its decoder runs for each pair."""
 
 from functools import cached_property, partial
-from itertools import product
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -22,14 +21,9 @@ from bench.training.similarity import centred, compare, distilled, soft_maximum
 from pbnr.answering import Answering, mixed_loss
 from pbnr.pooling import PooledEncoder
 from pbnr.prompts import describe, listing, tagged
-from pbnr.settings import WANTS, AnswerSettings
-from pbnr.t5 import Decoder, Shape
+from pbnr.reader import NOTES, REQUESTS, Reader
+from pbnr.settings import AnswerSettings
 
-_REQUESTS = ("none", "diverse", "similar")
-NOTES = [
-    f"{WANTS.get(want, '')}The candidate is {topics}{popular}."
-    for want, topics, popular in product(_REQUESTS, ("personal", "diverse"), ("", " and popular"))
-]
 _SIMILAR_CLICKS = 200
 _SHARPNESS = 6.0
 _MIX_RATE = 0.02
@@ -55,34 +49,6 @@ class CachedSettings(AnswerSettings):
     """The most passes over the training clicks."""
 
 
-class _Reader(nn.Module):
-    """The decoder starts from the candidate and a note, and attends to the note and the clicks."""
-
-    tokens: Tensor
-    """The start token's embedding, and the output vector of "yes" minus that of "no"."""
-    centre: Tensor
-    notes: Tensor
-    projection: Tensor
-    """From centred vectors to the space in which they are compared."""
-
-    def __init__(self, shape: Shape, layers: int, dropout: float) -> None:
-        super().__init__()
-        self.shape = shape
-        self.decoder = Decoder(shape, dropout, min(layers, shape.decoder_layers), cross=True)
-        # The answer starts with little weight: until it is trained, it is noise.
-        self.mix = nn.Parameter(torch.tensor([0.1, 1.0, 0.0]))
-        for name, rows in (("tokens", 2), ("centre", 1), ("notes", len(NOTES)), ("projection", shape.size)):
-            self.register_buffer(name, torch.zeros(rows, shape.size))
-
-    def forward(self, candidates: Tensor, notes: Tensor, clicks: Tensor, mask: Tensor) -> Tensor:
-        (start, answer), note = self.tokens, self.notes[notes][:, None]
-        # Unit vectors are brought to the lengths of T5's own embeddings and encoder states.
-        inputs = start + (candidates[:, None] + note) * start.norm()
-        memory = torch.cat([note, clicks], 1) * self.shape.size**0.5 / 5
-        states = self.decoder(inputs, memory, nn.functional.pad(mask, (1, 0), value=True))
-        return (states[:, 0].float() * answer).sum(1) * self.shape.output_scale
-
-
 class Cached(Answering):
     """The decoder's yes or no about pooled articles, plus a learned multiple of their similarity."""
 
@@ -97,7 +63,7 @@ class Cached(Answering):
         "decoder_layers": [1, 2, 4],
     }
     config: CachedSettings
-    network: _Reader
+    network: Reader
 
     @cached_property
     def _encoder(self) -> PooledEncoder:
@@ -109,7 +75,7 @@ class Cached(Answering):
     def build(self, train: Impressions) -> nn.Module:
         t5, tokenizer = self._encoder.pretrained
         self.adopt(tokenizer, t5.shape)
-        reader = _Reader(t5.shape, self.config.decoder_layers, self.config.dropout)
+        reader = Reader(t5.shape, self.config.decoder_layers, self.config.dropout)
         reader.decoder.load_state_dict(t5.decoder.state_dict(), strict=False)
         self._encoder.cache.vectors(
             self._texts(train, np.flatnonzero(train.article_mask()))
@@ -129,11 +95,11 @@ class Cached(Answering):
         return reader
 
     def rebuild(self, folder: Path) -> nn.Module:
-        return _Reader(self.stored_shape(folder), self.config.decoder_layers, self.config.dropout)
+        return Reader(self.stored_shape(folder), self.config.decoder_layers, self.config.dropout)
 
     def optimizers(self) -> list[Optimizer]:
         # Three lone numbers would hardly move at the decoder's rate.
-        mix = {"params": [self.network.mix], "lr": _MIX_RATE, "weight_decay": 0.0}
+        mix: dict[str, Any] = {"params": [self.network.mix], "lr": _MIX_RATE, "weight_decay": 0.0}
         return self.adamw([{"params": self.network.decoder.parameters()}, mix])
 
     def _notes(self, requests: Requests, wants: np.ndarray | int) -> np.ndarray:
@@ -177,7 +143,7 @@ class Cached(Answering):
         return mixed_loss(nll, logits, self.config.lambda_)
 
     def predict(self, requests: Requests) -> Tensor:
-        return self._logits(requests, _REQUESTS.index(self.config.want))
+        return self._logits(requests, REQUESTS.index(self.config.want))
 
     def shards(self, requests: Requests) -> list[np.ndarray]:
         return shards_of(requests.candidates, 1 << 17)
@@ -196,7 +162,7 @@ class Cached(Answering):
     def explain(self, requests: Requests) -> list[str]:
         recent = requests.history.last(self.config.history)
         read = listing(self._texts(requests, recent.values), recent.holding(np.arange(len(recent.values))))
-        notes = self._notes(requests, _REQUESTS.index(self.config.want))
+        notes = self._notes(requests, REQUESTS.index(self.config.want))
         parts = (
             read.take(requests.candidates.owners).to_pylist(),
             notes,

@@ -22,7 +22,8 @@ from pbnr.prompts import Prompts, describe, tagged
 from pbnr.settings import WANTS, PromptSettings, slots_of
 from pbnr.t5 import T5
 
-_SHARD_PROMPTS = 1500
+_SHARD_PROMPTS = {"cpu": 1500, "cuda": 100_000}
+_BATCH_TOKENS = {"cpu": 1 << 12, "cuda": 1 << 16}
 
 
 class PBNR(Answering):
@@ -93,7 +94,7 @@ class PBNR(Answering):
         by_length = np.argsort(prompts.tokens.lengths, kind="stable")
         tokens = prompts.tokens.take(by_length)
         logits = []
-        for batch in map(tokens.take, tokens.chunks(1 << 16 if self.hardware.device.type == "cuda" else 1 << 12)):
+        for batch in map(tokens.take, tokens.chunks(_BATCH_TOKENS[self.hardware.device.type])):
             states = self._states(batch, np.zeros((len(batch), 0), int))
             logits.append(self._yes_minus_no(states))
         return torch.cat(logits)[self.tensor(np.argsort(by_length)[prompts.places])]
@@ -106,7 +107,7 @@ class PBNR(Answering):
         groups = np.unique(context, return_inverse=True)[1]
         pairs = np.unique(requests.candidates.spread(groups) << 32 | requests.candidates.values)
         prompts = np.bincount(pairs >> 32)
-        shard = ((np.cumsum(prompts) - prompts) // _SHARD_PROMPTS)[groups]
+        shard = ((np.cumsum(prompts) - prompts) // _SHARD_PROMPTS[self.hardware.device.type])[groups]
         order = np.argsort(shard, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(shard[order])) + 1)
 

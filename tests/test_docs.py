@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import bench
-from bench.runs.run import planner_for
+from bench.runs.setup import Setup
 from tests.invented import ROOT
 
 
@@ -26,7 +26,7 @@ def test_the_examples_are_short_and_run(cli, tiny_config, capsys):
 def test_the_commented_settings_are_valid():
     text = (ROOT / "bench.toml").read_text()
     Path("bench.toml").write_text("\n".join(re.findall(r"^# (\[.*|\w+ = .*)", text, re.MULTILINE)))
-    (row,) = planner_for("other", 1, None, None).rows("pbnr-abstract")
+    (row,) = Setup("other").planner().rows("pbnr-abstract")
     assert row.jobs[0].description.config["max_steps"] == 2000
 
 

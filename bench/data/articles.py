@@ -45,8 +45,12 @@ class Articles:
             else pa.repeat("", len(table))
             for name in ("id", *FIELDS)
         }
-        ordered = pa.table(columns).sort_by([(name, "ascending") for name in (*FIELDS, "id")])
-        return Articles(*(column.combine_chunks() for column in ordered.columns))
+        return Articles.as_given(pa.table(columns).sort_by([(name, "ascending") for name in (*FIELDS, "id")]))
+
+    @staticmethod
+    def as_given(table: pa.Table) -> "Articles":
+        """The reverse of `to_table`."""
+        return Articles(*(table[name].combine_chunks() for name in ("id", *FIELDS)))
 
     def to_table(self) -> pa.Table:
         return pa.table({"id": self.ids} | {name: getattr(self, name) for name in FIELDS})

@@ -32,6 +32,10 @@ def _record(results: Results, model: str, slice_name: str, metric: str, runs: np
         "std": float(runs.std(ddof=1)) if len(runs) > 1 else None,
         "seeds": len(runs),
         "label": results.rows[model]["label"],
+        "live": "live" in results.rows[model]["inputs"],
+        "cut_short": any(job["fit"].get("cut_short") for job in results.jobs[model]),
+        "left_out": results.info["impressions"] - results.info["judged"],
+        "sampled_from": results.info["sampled_from"],
         **context(results),
     }
 

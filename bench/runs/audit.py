@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.data.articles import FIELDS, Articles, find
-from bench.data.impressions import Impressions, click_log
 from bench.data.ragged import Ragged
 from bench.data.sources import load
 from bench.data.splits import Split
 from bench.errors import BenchError, explain
-from bench.model import FitContext, Recommender, checked_scores
+from bench.model import FitContext, Recommender
+from bench.runs.catalogues import extended, moved, score_with_log
 from bench.runs.overrides import Overrides
 from bench.runs.plan import Planner
 from bench.runs.worker import fit_model
@@ -38,53 +36,24 @@ def _differ(expected: np.ndarray, found: np.ndarray, when: str) -> str | None:
     return f"{wrong.sum()} of {len(gaps)} scores change, by up to {gaps.max():.3g}, {when}." if wrong.any() else None
 
 
-def _score(model: Recommender, asked: Impressions, *log: Impressions) -> np.ndarray:
-    return checked_scores(model, asked.requests().seen_by(model.inputs, click_log(*log)))
-
-
-def _extended(articles: Articles) -> tuple[Articles, np.ndarray]:
-    """The catalogue reversed and behind one new article, and each old row's new number."""
-    added = {"id": ["never seen"]} | {field: [f"an unheard-of {field}"] for field in FIELDS}
-    table = pa.concat_tables([pa.table(added), articles.to_table().take(np.arange(len(articles))[::-1])])
-    extended = Articles(*(column.combine_chunks() for column in table.columns))
-    return extended, find(articles.ids, extended.ids)
-
-
-def _moved(part: Impressions, articles: Articles, rows: np.ndarray) -> Impressions:
-    history, candidates = (ragged.holding(rows[ragged.values]) for ragged in (part.history, part.candidates))
-    return replace(part, articles=articles, history=history, candidates=candidates)
-
-
-def catalogue_dependence(model: Recommender, impressions: Impressions) -> str | None:
-    """Models that remember articles by row number give wrong scores on any other catalogue."""
-    log = impressions.take(slice(0, 200))
-    moved = _moved(log, *_extended(log.articles))
-    last = slice(max(0, len(log) - 4), None)
-    expected, found = _score(model, log.take(last), log), _score(model, moved.take(last), moved)
-    # Rounding in bfloat16 moves scores a little; a wrong row moves them a lot.
-    if np.abs(expected - found).max() <= 0.05 * np.ptp(expected) + TOLERANCE:
-        return None
-    return "its scores change when articles are reordered and added. Remember articles by id, not by row number."
-
-
 class _Audit:
     def __init__(self, make: Callable[[], Recommender], split: Split) -> None:
         self.make, self.split = make, split
         self.model = self.fitted(split)
         self.asked = split.test
         self.log = (split.train, split.validation, split.stream)
-        self.scores = _score(self.model, self.asked, *self.log)
+        self.scores = score_with_log(self.model, self.asked, *self.log)
 
     def fitted(self, split: Split) -> Recommender:
         fit_model(model := self.make(), split, FitContext())
         return model
 
     def empty_histories(self) -> None:
-        _score(self.model, self.asked.without({"history", "user"}), *self.log)
+        score_with_log(self.model, self.asked.without({"history", "user"}), *self.log)
 
     def unknown_users(self) -> str | None:
         first, second = (
-            _score(
+            score_with_log(
                 self.model,
                 replace(self.asked, users=pc.binary_join_element_wise(self.asked.users, name, " ")),
                 *self.log,
@@ -94,20 +63,24 @@ class _Audit:
         return _differ(first, second, "between two unknown users with the same history")
 
     def unknown_articles(self) -> None:
-        articles, rows = _extended(self.split.articles)
-        asked = _moved(self.asked, articles, rows)
+        articles, rows = extended(self.split.articles)
+        asked = moved(self.asked, articles, rows)
         asked.candidates.values[asked.candidates.starts] = asked.history.values[::2] = 0
-        _score(self.model, asked, *(_moved(part, articles, rows) for part in self.log))
+        score_with_log(self.model, asked, *(moved(part, articles, rows) for part in self.log))
 
     def batches(self) -> str | None:
-        alone = [_score(self.model, self.asked.take(np.array([row])), *self.log) for row in range(len(self.asked))]
+        alone = [
+            score_with_log(self.model, self.asked.take(np.array([row])), *self.log) for row in range(len(self.asked))
+        ]
         return _differ(self.scores, np.concatenate(alone), "when each impression is scored alone")
 
     def candidate_order(self) -> str | None:
         shown = self.asked.candidates
         backwards = shown.spread(shown.offsets[1:]) - 1 - shown.positions
         asked = replace(self.asked, candidates=shown.holding(shown.values[backwards]))
-        return _differ(self.scores, _score(self.model, asked, *self.log)[backwards], "when candidates come in reverse")
+        return _differ(
+            self.scores, score_with_log(self.model, asked, *self.log)[backwards], "when candidates come in reverse"
+        )
 
     def future_clicks(self) -> str | None:
         stream, cut = self.split.stream, self.asked.times[len(self.asked) // 2]
@@ -115,12 +88,12 @@ class _Audit:
             cut = stream.times[0]
         future = stream.candidates.spread(stream.times >= cut)
         flipped = replace(stream, labels=np.where(future, 1 - stream.labels, stream.labels))
-        found = _score(self.model, self.asked, *self.log[:2], flipped)
+        found = score_with_log(self.model, self.asked, *self.log[:2], flipped)
         before = self.asked.candidates.spread((self.asked.times <= cut) | ("live" not in self.model.inputs))
         return _differ(self.scores[before], found[before], "when labels at or after their time are flipped")
 
     def seed(self) -> str | None:
-        found = _score(self.fitted(self.split), self.asked, *self.log)
+        found = score_with_log(self.fitted(self.split), self.asked, *self.log)
         return _differ(self.scores, found, "when it is fitted again with the same seed")
 
     def saving(self) -> str | None:
@@ -130,13 +103,13 @@ class _Audit:
             except NotSavable as reason:
                 return f"It cannot be saved, as {reason}. Define save() and load()."
             (loaded := self.make()).load(Path(folder))
-            return _differ(self.scores, _score(loaded, self.asked, *self.log), "after saving and loading")
+            return _differ(self.scores, score_with_log(loaded, self.asked, *self.log), "after saving and loading")
 
     def catalogue(self) -> str | None:
-        articles, rows = _extended(self.split.articles)
-        asked, *log = (_moved(part, articles, rows) for part in (self.asked, *self.log))
+        articles, rows = extended(self.split.articles)
+        asked, *log = (moved(part, articles, rows) for part in (self.asked, *self.log))
         when = "when articles are reordered and added. Remember articles by id, not by row number"
-        return _differ(self.scores, _score(self.model, asked, *log), when)
+        return _differ(self.scores, score_with_log(self.model, asked, *log), when)
 
 
 RULES: dict[str, Callable[[_Audit], str | None]] = {
@@ -154,14 +127,8 @@ RULES: dict[str, Callable[[_Audit], str | None]] = {
 
 def _small_split() -> Split:
     whole = load().split(test_sample=8)
-    first = whole.test.history.lengths.argmax()
-    lengths = np.where(np.arange(len(whole.test)) == first, 60, whole.test.history.lengths)
-    long = Ragged.ranges(np.zeros_like(lengths), lengths)  # one history is longer than any model's limit
-    history = long.holding(
-        whole.test.history.values[
-            long.spread(whole.test.history.starts) + long.values % long.spread(whole.test.history.lengths)
-        ]
-    )
+    # One history is longer than the usual limits, so that it would pad the others.
+    history = Ragged.concatenate([Ragged.from_matrix(np.arange(60)[None]), whole.test.history.take(slice(1, None))])
     return replace(whole, train=whole.train.take(slice(-300, None)), test=replace(whole.test, history=history))
 
 

@@ -54,13 +54,14 @@ class Execution:
     def __init__(self, session: Session, observer: Observer | None = None, compute: Compute | None = None) -> None:
         self.session, self.observer, self.compute = session, observer or Observer(), compute or Compute()
         self.failures: dict[str, str] = {}
-        self._exits = ExitStack()
+        self._exits, self._leaving = ExitStack(), False
         self._engine: tuple[Callable[[Job], None], int] | None = None
 
     def __enter__(self) -> "Execution":
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._leaving = True
         self._exits.close()
 
     def _key(self, job: Job) -> str:
@@ -156,6 +157,8 @@ class Execution:
             log.warning("Another run is working on %s; it will be waited for.", job)
             return False
         except Exception as error:
+            if self._leaving:  # Ctrl-C has closed the cluster under this job, which is no fault of the model
+                raise
             if ranks.active():  # the other ranks may be stuck in this job; torchrun ends them
                 raise BenchError(f"{job} failed: {explain(error)}") from error
             self.failures[row.name] = explain(error)

@@ -90,7 +90,7 @@ def _blocks(truth: Truth, scores: np.ndarray, format: str) -> Iterator[str]:
 def _score_other(
     results: Results, name: str, view: str, seed: int | None, data: str | Path, observer: Observer
 ) -> tuple[Truth, np.ndarray]:
-    from bench.runs.audit import catalogue_dependence
+    from bench.runs.catalogues import catalogue_dependence
     from bench.runs.shards import Shard, in_view
     from bench.runs.trained import load_trained
 

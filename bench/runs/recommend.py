@@ -13,7 +13,7 @@ from bench.data.ragged import Ragged
 from bench.errors import BenchError, unknown
 from bench.evaluation.ranking import best_first
 from bench.model import checked_scores
-from bench.runs.audit import catalogue_dependence
+from bench.runs.catalogues import catalogue_dependence
 from bench.runs.results import Results
 from bench.runs.session import Session
 from bench.runs.trained import load_trained
@@ -47,12 +47,7 @@ def _with_typed(articles: Articles, headlines: Sequence[str]) -> Articles:
         known = {"title": title.strip(), "category": parents.get(section, ""), "subcategory": section}
         rows.append({"id": f"typed-{number}", "abstract": "", "entities": ""} | known)
     table = articles.to_table()
-    return Articles(
-        *(
-            column.combine_chunks()
-            for column in pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]).columns
-        )
-    )
+    return Articles.as_given(pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]))
 
 
 def _history_of(user: str, periods: Sequence[Impressions]) -> np.ndarray:

@@ -25,8 +25,16 @@ def _entry_points(kind: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"newsbench.{kind}")}
 
 
+def _named_groups() -> dict[str, tuple[str, ...]]:
+    return {name: tuple(point.load()) for name, point in _entry_points("groups").items()}
+
+
 def registered() -> list[str]:
-    return list(_entry_points("models"))
+    """In the order of their groups, and then by name."""
+    grouped = [name for members in _named_groups().values() for name in members]
+    return [
+        name for name in dict.fromkeys([*grouped, *sorted(_entry_points("models"))]) if name in _entry_points("models")
+    ]
 
 
 def absent_extra(name: str) -> str | None:
@@ -36,7 +44,7 @@ def absent_extra(name: str) -> str | None:
 
 def groups() -> dict[str, tuple[str, ...]]:
     everything = tuple(name for name in registered() if not absent_extra(name))
-    return {"all": everything} | {name: tuple(point.load()) for name, point in _entry_points("groups").items()}
+    return {"all": everything} | _named_groups()
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from bench.runs.sealed import Damaged, Sealed
 
 FORMAT = 1
 ROOT = Path("results")
-_LATEST = ROOT / "latest"
+_LATEST = ROOT / ".latest"
 LEADERBOARD = "leaderboard"
 
 

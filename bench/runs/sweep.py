@@ -1,6 +1,6 @@
 """`bench sweep`: one setting over several values, as ordinary jobs on a board of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -10,11 +10,10 @@ from bench.data.sources import DEMO
 from bench.data.splits import Split
 from bench.data.tags import is_diverse
 from bench.errors import BenchError, unknown
-from bench.runs.execute import Compute, Execution, Observer
 from bench.runs.plan import Row
 from bench.runs.results import Results
-from bench.runs.run import ModelsFailed, planner_for, runnable
-from bench.runs.session import Session
+from bench.runs.run import ModelsFailed
+from bench.runs.setup import Setup, runnable
 
 
 @dataclass(frozen=True)
@@ -52,22 +51,15 @@ def sweep(
     values: Sequence[Any] = (),
     data: str | Path = DEMO,
     *,
-    split: str = "default",
-    seeds: int = 1,
     test_sample: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    config: str | Path | None = None,
-    results: str | Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    observer: Observer | None = None,
-    command: str | None = None,
+    **options: Any,
 ) -> Results:
     """Run `model` with each value of `key`. Without a key, `model` names a study."""
     if key is None and model not in studies():
         raise BenchError(f"{unknown('study', model, studies())} Or give a model and KEY=v1,v2.")
     study = studies()[model] if key is None else Study((model,), key, tuple(values))
-    planner = planner_for(data, seeds, settings, config)
+    setup = Setup(data, **options)
+    planner = setup.planner()
     rows = planner.rows(study.models)
     board = model if key is None else f"{rows[0].name}.{key}"
     if study.key:
@@ -75,11 +67,11 @@ def sweep(
             raise BenchError("A sweep takes one model and different values, as in: nrms dropout=0.1,0.2.")
         points = [planner.row(study.models[0], {study.key: value}) for value in study.values]
         rows = [_named(row, rows[0].label, study.key, value) for row, value in zip(points, study.values, strict=True)]
-    session = Session(data, split, test_sample, results)
-    rows = runnable(rows, session.info["has_text"])
+    session = setup.session(test_sample)
+    rows = runnable(rows, session)
     session.store.mark_latest()
-    with Execution(session, observer, Compute(workers, scheduler)) as execution:
-        execution.run(rows, board=None, command=command)
+    with setup.execution(session) as execution:
+        execution.run(rows, board=None, command=setup.command)
     entries = {row.name: execution.entry(row) for row in rows}
     for row, value in zip(rows, study.values, strict=False):
         entries[row.name]["sweep"] = {

@@ -5,7 +5,6 @@ trials and goes on from there.
 """
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,9 @@ from bench.errors import BenchError, missing_extra, unknown
 from bench.evaluation.names import ACCURACY
 from bench.files import write_text
 from bench.model import Range
-from bench.runs.execute import Compute, Execution, Observer
 from bench.runs.plan import Planner, Row
-from bench.runs.run import planner_for, runnable
 from bench.runs.session import ValidationSession
+from bench.runs.setup import Setup, runnable
 
 try:
     import optuna
@@ -83,30 +81,24 @@ def tune(
     trials: int = 20,
     metric: str = "auc",
     output: str | Path | None = None,
-    split: str = "default",
-    seeds: int = 1,
     validation_sample: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    config: str | Path | None = None,
-    results: str | Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    observer: Observer | None = None,
+    **options: Any,
 ) -> tuple[dict[str, Winner], Path]:
     """Each model's winner, and the TOML file that holds them. Settings that you give are kept fixed."""
     if metric not in ACCURACY:
         raise unknown("metric", metric, ACCURACY)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    planner = planner_for(data, seeds, settings, config)
+    setup = Setup(data, **options)
+    planner = setup.planner()
     rows = planner.rows(models)
     named = {row.name: str(model) for model, row in zip(planner.expand(models), rows, strict=True)}
-    session = ValidationSession(data, split, validation_sample, results)
-    searches = [_Search(planner, named[row.name], row) for row in runnable(rows, session.info["has_text"])]
+    session = setup.session(validation_sample, ValidationSession)
+    searches = [_Search(planner, named[row.name], row) for row in runnable(rows, session)]
     if fixed := [search.row.name for search in searches if not search.space]:
         log.warning("Nothing to tune in: %s.", ", ".join(fixed))
     if not (searches := [search for search in searches if search.space]):
         raise BenchError("None of these models has a search space left. See `search_space` in the docs.")
-    with Execution(session, observer, Compute(workers, scheduler)) as execution:
+    with setup.execution(session) as execution:
         for start in range(0, trials, _ROUND):
             numbers = range(start, min(start + _ROUND, trials))
             proposals = [(search, *search.propose(number)) for search in searches for number in numbers]

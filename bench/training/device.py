@@ -17,9 +17,9 @@ from bench.errors import BenchError
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, so every step would fault all its tensors in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 1 << 30)
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        if mallopt(mmap_threshold, 1 << 30):  # old versions refuse so high a value
+            mallopt(trim_threshold, 1 << 30)
 
 
 def _native_bfloat16(device: torch.device) -> bool:

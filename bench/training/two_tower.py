@@ -153,14 +153,14 @@ class TwoTower(TorchRecommender):
 
     def encode_articles(self, articles: Articles, rows: np.ndarray) -> Tensor:
         self._read(articles)
-        texts = {}
+        texts: dict[str, Sequences] = {}
         for name, tokens in self._tokens.items():
             chosen = tokens.take(rows)
             words, places = np.unique(chosen.values, return_inverse=True)
             # One dropout mask per distinct word lets the first layer run on words instead of positions.
             table = self.network.dropout(self.network.words(self.tensor(words)))
             texts[name] = Sequences(Layout(chosen.holding(places), self.hardware.device), table)
-        codes = {name: self.tensor(column[rows]) for name, column in self._codes.items()}
+        codes: dict[str, Tensor] = {name: self.tensor(column[rows]) for name, column in self._codes.items()}
         return self.network.article(ArticleBatch(texts, codes)).float()
 
     def match(self, vectors: Tensor, history: Ragged, candidates: Ragged, users: np.ndarray) -> Tensor:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.runs.setup import Setup
 
 
 @pytest.mark.parametrize(
@@ -104,11 +105,8 @@ def test_a_new_variant_needs_only_the_file_and_a_changed_one_says_so(cli, tiny_c
 
 
 def test_demo_budgets_apply_to_the_demo_alone():
-    from bench.runs.run import planner_for
-
     steps = [
-        planner_for(data, 1, None, None).row("pbnr-1-1").jobs[0].description.config["max_steps"]
-        for data in ("demo", "other")
+        Setup(data).planner().row("pbnr-1-1").jobs[0].description.config["max_steps"] for data in ("demo", "other")
     ]
     assert steps[0] and steps[1] is None
 
