@@ -91,12 +91,16 @@ def _unquote(columns: list[pa.Array], lines: Lines) -> list[pa.Array]:
     """Undo CSV quoting, if the file as a whole shows it. In MIND's own files a quote is just text."""
     cells = pa.concat_arrays(columns)
 
-    def matching(pattern: str) -> np.ndarray:
-        return np.asarray(pc.match_substring_regex(cells, pattern)).reshape(len(columns), -1)
+    def matching(pattern: str, among: np.ndarray) -> np.ndarray:
+        found = among.copy()
+        found[among] = np.asarray(pc.match_substring_regex(cells.filter(among.ravel()), pattern))
+        return found
 
-    wrapped = matching(_WRAPPED)
-    bare = matching('"') & ~wrapped
-    proof = wrapped & matching('^".*"".*"$')
+    opening = np.asarray(pc.starts_with(cells, '"')).reshape(len(columns), -1)
+    if not (wrapped := matching(_WRAPPED, opening)).any():
+        return columns
+    everywhere = np.ones_like(wrapped)
+    bare, proof = matching('"', everywhere) & ~wrapped, matching('^".*"".*"$', wrapped)
     proof[:3] = wrapped[:3]  # ids and categories have no quotes of their own
     if proof.sum() > bare.sum():
         refuse(
@@ -109,7 +113,7 @@ def _unquote(columns: list[pa.Array], lines: Lines) -> list[pa.Array]:
             pc.if_else(mask, pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"'), column)
             for column, mask in zip(columns, wrapped, strict=True)
         ]
-    if not bare.any() and (wrapped == matching(",")).all():
+    if not bare.any() and (wrapped == matching(",", everywhere)).all():
         refuse(
             wrapped.any(axis=0),
             lines.where,
@@ -121,6 +125,7 @@ def _unquote(columns: list[pa.Array], lines: Lines) -> list[pa.Array]:
 
 def _entity_labels(column: pa.Array, lines: Lines) -> pa.Array:
     """`[{"Label": "A", ...}, {"Label": "B", ...}]` as `A, B`. Other text is kept as it is."""
+    column = pc.if_else(pc.equal(column, "[]"), "", column)
     labels = column.to_pylist()
     for row in np.flatnonzero(np.asarray(pc.starts_with(column, "["))):
         try:
