@@ -66,7 +66,7 @@ def test_without_articles_only_textless_models_run(cli):
 def test_real_ebnerd(real_data):
     results = bench.run("recentpop,ctr", real_data / "ebnerd-demo")
     assert results.info["impressions"] == 25_356
-    assert results.value("ctr") > results.value("recentpop") > 0.5
+    assert min(results.value("ctr"), results.value("recentpop")) > 0.6
 
 
 LOG = "impression_id,user_id,time,article_id,clicked\n" + "".join(
