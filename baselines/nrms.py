@@ -39,7 +39,14 @@ class NRMS(TwoTower):
             self, lambda: AttendAndPool(self.sizes.word, config.heads, config.head_size, config.dropout), size
         )
         # The user's heads give vectors of that size, and the dot product needs the articles' to match.
-        return joined if joined.size == size else nn.Sequential(joined, nn.Linear(joined.size, size))
+        if joined.size == size:
+            return joined
+        project = nn.Linear(joined.size, size)
+        nn.init.eye_(project.weight[:, :size])
+        return nn.Sequential(joined, project)
 
     def user_encoder(self, size: int) -> nn.Module:
-        return AttendAndPool(size, self.config.heads, self.config.head_size, dropout=0.0)
+        encoder = AttendAndPool(size, self.config.heads, self.config.head_size, dropout=0.0)
+        # A user starts as a mix of the clicked articles, so that similar ones score high from the first step.
+        nn.init.eye_(encoder.attend.project[2].get_parameter("weight"))
+        return encoder

@@ -31,7 +31,15 @@ class PBNR(Answering):
 
     Config: ClassVar[type[Settings]] = PromptSettings
     defining = ("lambda", "template", "article", "tag", "trained_on", "backbone")
-    demo = {"max_steps": 32, "history": 3, "validation_sample": 16, "negatives": 1, "batch_size": 8, "dropout": 0.0}
+    demo = {
+        "max_steps": 24,
+        "learning_rate": 5e-4,
+        "history": 3,
+        "validation_sample": 16,
+        "negatives": 1,
+        "batch_size": 8,
+        "dropout": 0.0,
+    }
     search_space = {"learning_rate": Range(1e-4, 3e-3, log=True), "dropout": Range(0.0, 0.2)}
     config: PromptSettings
     network: T5

@@ -31,12 +31,16 @@ Template = Annotated[str, _slots(("history", "profile", "candidate"), required="
 Description = Annotated[str, _slots(FIELDS)]
 Weight = Annotated[float, Field(ge=0, le=1, alias="lambda")]
 
-RECENT = "The user read: {history}. "
-QUESTION = "Will the user read {candidate}?"
+RECENT = "The user read {history}. "
 WANTS = {
     "diverse": "The user now wants more diverse topics. ",
     "similar": "The user now wants similar topics. ",
 }
+
+
+def prompt_stating(facts: str) -> str:
+    """The markers are those of a task that T5 was pretrained on: whether a sentence bears on a question."""
+    return f"qnli sentence: {facts}question: Will the user read {{candidate}}?"
 
 
 class AnswerSettings(TrainingSettings):
@@ -61,7 +65,7 @@ class AnswerSettings(TrainingSettings):
 
 
 class PromptSettings(AnswerSettings):
-    template: Template = RECENT + QUESTION
+    template: Template = prompt_stating(RECENT)
     """The prompt, with {history}, {candidate} and, if wanted, {profile}."""
     tag: Literal["none", "popular", "diverse"] = "none"
     """Tag the candidate with this word where it applies, and with `personal` elsewhere."""

@@ -6,7 +6,7 @@ from pydantic import create_model
 from pydantic.fields import FieldInfo
 
 from pbnr.exact import PBNR
-from pbnr.settings import QUESTION, RECENT, WANTS, PromptSettings
+from pbnr.settings import RECENT, WANTS, PromptSettings, prompt_stating
 
 
 def _settings(**defaults: Any) -> type[PromptSettings]:
@@ -35,7 +35,7 @@ class Profile(PBNR):
     """The user's three most-read categories, then recent clicks."""
 
     label = "PBNR (2-1)"
-    Config = _settings(lambda_=0.0, template="The user likes {profile}. " + RECENT + QUESTION)
+    Config = _settings(lambda_=0.0, template=prompt_stating("The user likes {profile}. " + RECENT))
 
 
 class PopularityTag(PBNR):
@@ -56,11 +56,11 @@ class WantsDiverse(PBNR):
     """The user asks for more diverse topics; trained on such clicks."""
 
     label = "PBNR (3-3)*"
-    Config = _settings(tag="diverse", trained_on="diverse", template=RECENT + WANTS["diverse"] + QUESTION)
+    Config = _settings(tag="diverse", trained_on="diverse", template=prompt_stating(RECENT + WANTS["diverse"]))
 
 
 class WantsSimilar(PBNR):
     """The user asks for similar topics; trained on such clicks."""
 
     label = "PBNR (4-3)*"
-    Config = _settings(tag="diverse", trained_on="personal", template=RECENT + WANTS["similar"] + QUESTION)
+    Config = _settings(tag="diverse", trained_on="personal", template=prompt_stating(RECENT + WANTS["similar"]))

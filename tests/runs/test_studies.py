@@ -73,8 +73,8 @@ def test_recommendations(cli, tiny_config, small, split):
     output = cli("recommend", "--model", "pbnr-2-1", "--interests", "music, food", *typed).stdout
     assert "P(yes) 0." in output
     assert (
-        "The user likes music, food. The user read: food: Chef bakes [red]. Will the user read soccer: A new goal?"
-        in output
+        "The user likes music, food. The user read food: Chef bakes [red]. "
+        "question: Will the user read soccer: A new goal?" in output
     )
     assert "more diverse topics" in cli("recommend", "--model", "pbnr-3-3-star", "--want", "diverse", *typed).stdout
     scores = [bench.recommend("pbnr-cached", user=user, want=want)[0].score for want in (None, "diverse", "similar")]
