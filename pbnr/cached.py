@@ -16,6 +16,7 @@ from bench.data.impressions import Impressions, Requests
 from bench.data.ragged import Ragged
 from bench.data.splits import Split
 from bench.model import NameOrPath, Range, Recommender, Settings, shards_of
+from bench.training.device import matmul_flops
 from bench.training.embeddings import sentence_vectors, typical_rows
 from bench.training.similarity import centred, compare, distilled, soft_maximum
 from pbnr.answering import Answering, mixed_loss
@@ -149,11 +150,11 @@ class Cached(Answering):
         return shards_of(requests.candidates, 1 << 17)
 
     def operations(self, split: Split) -> tuple[float, float]:
-        """For T5-small. Encoding the articles is shared out over the test candidates."""
-        per_pair = 8e6 * self.config.decoder_layers
-        return (1 + self.config.negatives) * 3 * per_pair, 2 * per_pair + 8e8 * len(split.articles) / len(
-            split.test.labels
-        )
+        per_pair = 8e6 * self.config.decoder_layers  # for T5-small
+        return (1 + self.config.negatives) * 3 * per_pair, per_pair
+
+    def expected_seconds(self, split: Split) -> float:
+        return super().expected_seconds(split) + len(split.articles) * 8e8 / matmul_flops(self.hardware)
 
     def steered(self, want: str) -> Recommender:
         self.config = self.config.model_copy(update={"want": want})
