@@ -1,5 +1,6 @@
 """`bench import`: another tool's predictions as a row, if they cover exactly the split."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -64,7 +65,10 @@ def read_predictions(path: Path, truth: Truth) -> np.ndarray:
     head = next(blocks)
     is_ranks = "[" in head.text[0].as_py()
     scores, given = np.zeros(len(truth.candidates.values)), np.zeros(len(truth.candidates.values), np.int64)
-    for lines, rows, slots, values in (_ranks if is_ranks else _scores)(head, blocks, truth):
+    parsed = (
+        (_rank_block(lines, truth) for lines in chain([head], blocks)) if is_ranks else _scores(head, blocks, truth)
+    )
+    for lines, rows, slots, values in parsed:
         places = lines.numbers[rows]
         earlier = given[slots]
         given[slots[::-1]] = places[::-1]  # of equal slots, the first line stays
@@ -101,11 +105,6 @@ Block = tuple[Lines, np.ndarray, np.ndarray, np.ndarray]
 """Lines, then for each score its line among them, its slot in the truth, and its value."""
 
 
-def _ranks(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]:
-    for lines in chain([head], rest):
-        yield _rank_block(lines, truth)
-
-
 def _rank_block(lines: Lines, truth: Truth) -> Block:
     parts = pc.extract_regex(lines.text, _RANKS)
     refuse(
@@ -140,6 +139,8 @@ def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]
         raise BenchError(f"{head.where(0)}: the columns must be impression id, article id and score.")
     is_header = cells[-3:] == ["0", "1", "2"] or not any(map(str.isdigit, "".join(cells)))
     if is_header and cells[-3] not in truth.ids.to_pylist():
+        if re.search("rank|label", cells[-1], re.IGNORECASE):
+            raise BenchError(f"{head.where(0)}: the last column must hold scores, higher first, not {cells[-1]!r}.")
         head = head.skip(1)
     # Candidates are stored in catalogue order, so these keys are sorted.
     keys = truth.candidates.owners << 32 | truth.candidates.values

@@ -33,9 +33,7 @@ class Job:
         return key_of(self.fit_key(split["training_fingerprint"]), split["fingerprint"])
 
     def instance(self) -> "Recommender":
-        kind = self.model.load()
-        if self.model.source() != self.source:
-            raise BenchError("Its code is not what it was when the run began. Run the command again.")
+        kind = self.model.load_as(self.source)
         return kind(kind.Config.model_validate(self.description.config), self.seed)
 
     def __str__(self) -> str:

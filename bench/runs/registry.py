@@ -19,6 +19,8 @@ from bench.runs.sourcecode import source_files
 if TYPE_CHECKING:
     from bench.model import Recommender
 
+_loaded: dict[str, "type[Recommender]"] = {}
+
 
 @cache
 def _entry_points(kind: str) -> dict[str, EntryPoint]:
@@ -95,6 +97,14 @@ class ModelRef:
             return key_of(self.class_name, {name: digest for name, (_, digest) in self.files().items()})
         # A live class may differ from any file, as in a notebook, so its results serve this process alone.
         return _identity(self.given)
+
+    def load_as(self, source: str) -> "type[Recommender]":
+        """The class with exactly this code. Once it is loaded, its file may be edited while a run goes on."""
+        if source not in _loaded:
+            if self.source() != source:
+                raise BenchError("Its code is not that of the run. Install the same everywhere, and run it again.")
+            _loaded[source] = self.load()
+        return _loaded[source]
 
     def load(self) -> "type[Recommender]":
         from bench.model import Recommender

@@ -72,6 +72,7 @@ def test_saved_forms(cli, imported, content):
         (tsv([*SCORES, ["1", "N99", "1"]]), "line 6: article N99 is extra"),
         (tsv(SCORES).replace("0.9", "nan"), "line 3: the score 'nan'"),
         (tsv(SCORES).replace("0.9", "0,9"), "line 3: the score '0,9'"),
+        (tsv([["impression", "article", "Rank"], *SCORES]), "must hold scores"),
         ("<html>", "HTML page"),
     ],
 )

@@ -209,3 +209,11 @@ def test_a_model_cannot_alter_the_data_that_the_next_one_gets(split):
     for shared in (train.times, train.labels, train.candidates.values, train.history.values, train.articles.id_hashes):
         with pytest.raises(ValueError, match="read-only"):
             shared[0] = 0
+
+
+def test_editing_a_model_while_it_runs_loses_nothing(cli, small):
+    edit = "\n    def fit(self, *_):\n        open(__file__, 'a').write('# edited')\n"
+    Path("mine.py").write_text(Path(EXAMPLE.rpartition(":")[0]).read_text() + edit)
+    assert (
+        "code that has since changed" in cli("run", "--models", "mine.py:MyModel", "--data", small, "--seeds", 2).stdout
+    )
