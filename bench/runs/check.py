@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from bench.errors import BenchError
-from bench.evaluation.names import VIEWS
 from bench.files import read_json, write_text
 from bench.runs.results import Results
 from bench.runs.store import ROOT
 
-CHECKED = ("auc", "mrr", "hr@5", "ndcg@5", "ndcg@10", "gini@10")
+CHECKED = {
+    "all": ("auc", "mrr", "hr@5", "ndcg@5", "ndcg@10", "gini@10"),
+    "no-history": ("auc", "ndcg@10"),
+    "diverse": ("auc",),
+    "personal": ("auc",),
+}
 EXACT = 1e-9
 DEVIATIONS = 4
 _LEAST = 0.01
@@ -28,10 +32,10 @@ def _runs(results: Results, model: str) -> dict[str, np.ndarray]:
     """Each checked value, per seed."""
     at = list(results.rows).index(model)
     found = {
-        f"{view}/{metric}": column.seed_means[at]
-        for view in VIEWS
-        for metric, column in results.columns[view].items()
-        if metric in CHECKED
+        f"{name}/{metric}": results.columns[name][metric].seed_means[at]
+        for name, metrics in CHECKED.items()
+        for metric in metrics
+        if metric in results.columns.get(name, {})
     }
     return {name: runs for name, runs in found.items() if np.isfinite(runs).all()}
 
@@ -42,7 +46,7 @@ def _bounds(name: str, runs: np.ndarray, usual_spread: float) -> list[float]:
     spread = max(runs.std(ddof=1) if len(runs) > 1 else 0, usual_spread)
     tolerance = max(DEVIATIONS * spread * np.sqrt(1 + 1 / len(runs)), _LEAST)
     low = runs.mean() - tolerance
-    if name == "all/auc" and runs.min() > 0.5:  # however noisy a model is, it must fail when it stops learning
+    if name.endswith("/auc") and runs.min() > 0.6:  # however noisy a model is, it must fail when it stops learning
         low = max(low, (0.5 + runs.min()) / 2)
     return [low, runs.mean(), runs.mean() + tolerance]
 

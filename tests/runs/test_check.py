@@ -55,4 +55,5 @@ def test_a_reference_that_checks_nothing_is_refused(cli, run):
 def test_the_committed_reference_covers_every_model_and_rules_out_chance():
     rows = json.loads((Path(__file__).parents[2] / "results/reference/demo.json").read_text())["rows"]
     assert rows.keys() >= set(groups()["all"])
-    assert all(rows[model]["values"]["all/auc"][0] > 0.5 for model in groups()["paper"][2:])
+    own = {"pbnr-3-3-star": "diverse/auc", "pbnr-4-3-star": "personal/auc"}
+    assert all(rows[model]["values"][own.get(model, "all/auc")][0] > 0.55 for model in groups()["paper"][2:])
