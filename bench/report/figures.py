@@ -154,6 +154,8 @@ def scatter_figure(results: Results, across: np.ndarray, title: str, log: bool =
     if log:
         panel.xaxis.set_major_formatter("{x:g}")
         panel.minorticks_off()
+    else:
+        panel.locator_params("x", nbins=5)
     figure.legend(loc="outside lower center", ncols=2, markerscale=0, handlelength=0)
     return figure
 

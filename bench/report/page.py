@@ -78,7 +78,7 @@ def write_report(results: Results, output: str | Path | None = None, examples: i
             "curves": {
                 results.rows[model]["label"]: _image(figures.learning_figure(results, model))
                 for model, jobs in results.jobs.items()
-                if jobs[0]["fit"].get("curve")
+                if len(jobs[0]["fit"].get("curve", ())) > 1
             },
         }
     environments = [job["environment"] for part in shown for jobs in part.jobs.values() for job in jobs]

@@ -1,5 +1,7 @@
 """What a result was made with, and what it cost."""
 
+import ctypes
+import gc
 import os
 import platform
 import subprocess
@@ -59,6 +61,13 @@ def environment() -> dict[str, Any]:
             "system": platform.system(),
         },
     }
+
+
+def release_memory() -> None:
+    """Hand back what earlier jobs have freed, so that it does not count towards the next one's peak."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class PeakMemory:

@@ -13,7 +13,7 @@ from bench.errors import BenchError
 from bench.evaluation.names import VIEWS
 from bench.model import FitContext, Recommender
 from bench.runs import ranks
-from bench.runs.environment import PeakMemory, environment
+from bench.runs.environment import PeakMemory, environment, release_memory
 from bench.runs.plan import Job
 from bench.runs.sealed import Damaged
 from bench.runs.shards import PERSONAL, Shard, in_view
@@ -41,7 +41,9 @@ class Worker:
         """The model as loaded from the store, so that what is scored is what was saved."""
         key = job.fit_key(self.split.training_fingerprint)
         if key not in self._loaded:
-            self._loaded.clear()
+            if self._loaded:
+                self._loaded.clear()
+                release_memory()
             folder = self.store.fit(key)
             with folder.lock():
                 try:
