@@ -50,7 +50,6 @@ def shared(network: nn.Module, loss: Loss) -> Loss:
     parallel = nn.parallel.DistributedDataParallel(
         _Objective(network, loss),
         process_group=dist.new_group(backend="nccl") if use_nccl else None,
-        broadcast_buffers=False,
         find_unused_parameters=True,
     )
 
