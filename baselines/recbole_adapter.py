@@ -107,7 +107,9 @@ class SASRec(TorchRecommender):
         kind = "general" if name == "BPR" else "sequential"
         self._catalogue: Articles | None = None
         try:
-            module = importlib.import_module(f"recbole.model.{kind}_recommender.{name.lower()}")
+            # Importing RecBole switches on anomaly detection, which would slow every later model.
+            with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+                module = importlib.import_module(f"recbole.model.{kind}_recommender.{name.lower()}")
             counts = _Counts(item=len(self.items) + 2, user=len(self.users) + 2)
             return getattr(module, name)(defaultdict(lambda: None, defaults | options | given), counts)
         except (ModuleNotFoundError, AttributeError) as error:

@@ -42,7 +42,7 @@ def _runs(results: Results, model: str) -> dict[str, np.ndarray]:
 
 def _bounds(name: str, runs: np.ndarray, usual_spread: float) -> list[float]:
     """The lowest, expected and highest value of a trained model."""
-    # A few runs can agree by luck, so no model is held closer than is usual among the others.
+    # A few runs can agree by luck, so no value is held closer than is usual for its model or its metric.
     spread = max(runs.std(ddof=1) if len(runs) > 1 else 0, usual_spread)
     tolerance = max(DEVIATIONS * spread * np.sqrt(1 + 1 / len(runs)), _LEAST)
     low = runs.mean() - tolerance
@@ -64,11 +64,12 @@ def update(results: Results, against: str | Path | None = None, also: Sequence[R
     trained = [pooled[model] for model, row in results.rows.items() if not row["exact"]]
     rows = {}
     for model, row in results.rows.items():
-        values = {}
+        values, own = {}, [runs.var(ddof=1) for runs in pooled[model].values() if len(runs) > 1]
         for name, runs in pooled[model].items():
             spreads = [other[name].std(ddof=1) for other in trained if len(other[name]) > 1]
             exactly = [runs[0] - EXACT, runs[0], runs[0] + EXACT]
-            bounds = exactly if row["exact"] else _bounds(name, runs, float(np.median(spreads or [0])))
+            usual = float(max(np.median(spreads or [0]), np.sqrt(np.mean(own or [0]))))
+            bounds = exactly if row["exact"] else _bounds(name, runs, usual)
             values[name] = [round(float(bound), 12 if row["exact"] else 4) for bound in bounds]
         rows[model] = {"exact": row["exact"], "runs": len(pooled[model]["all/auc"]), "values": values}
     data = {key: results.info[key] for key in ("name", "synthetic", "fingerprint")}

@@ -73,12 +73,12 @@ def test_tags_come_from_the_history_that_the_model_sees(make, split):
 def test_a_long_prompt_loses_its_oldest_clicks(make, split):
     model = built(make("pbnr-1-1", history=200), split)
     requests = replace(
-        split.test.requests().take(slice(0, 1)), history=ragged([range(200)]), candidates=ragged([[0, 150]])
+        split.test.requests().take(slice(0, 1)), history=ragged([np.arange(200) % 160]), candidates=ragged([[0, 150]])
     )
     prompts, titles = Prompts.of(requests, model.config, model.tokenizer), split.articles.title.to_pylist()
     assert ((prompts.tokens.lengths > 505) & (prompts.tokens.lengths <= 512)).all()
     for text, candidate in zip(model.explain(requests), (0, 150), strict=True):
-        assert text.endswith(f"{titles[candidate]}?") and f"{titles[199]}. question: Will the user read" in text
+        assert text.endswith(f"{titles[candidate]}?") and f"{titles[199 % 160]}. question: Will the user read" in text
     assert len(set(model.score(requests))) == 2
 
 
