@@ -64,7 +64,7 @@ def commands(size):
 def workers():
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        grid = "run --models naml,tanr --seeds 3 --set all.epochs=6 --set all.patience=6"
+        grid = "run --models naml,tanr --seeds 3 --set all.epochs=26 --set all.patience=26"
         bench(grid.replace("--seeds 3", "--set all.max_steps=1"), folder)  # fills the caches
         seconds = [bench(f"{grid} --results on{len(flag)} {flag}", folder)[0] for flag in ("", "--workers 2")]
         print(f"6 jobs: {seconds[0]:.1f} s alone, {seconds[1]:.1f} s on two workers, {seconds[0] / seconds[1]:.2f}x")
