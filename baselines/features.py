@@ -25,8 +25,8 @@ def similarity_features(vectors: np.ndarray, history: Ragged, candidates: Ragged
 def affinity(requests: Requests, sections: pa.Array) -> np.ndarray:
     """The share of the history that lies in the candidate's category or subcategory."""
     codes, history, candidates = find(sections, sections), requests.history, requests.candidates
-    read = np.sort(history.owners << 32 | codes[history.values])
-    wanted = candidates.owners << 32 | codes[candidates.values]
+    read = np.sort(history.holding(codes[history.values]).keys)
+    wanted = candidates.holding(codes[candidates.values]).keys
     counts = np.searchsorted(read, wanted, side="right") - np.searchsorted(read, wanted)
     return counts / candidates.spread(np.maximum(history.lengths, 1))
 

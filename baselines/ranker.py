@@ -16,7 +16,7 @@ from bench.data.articles import find
 from bench.data.impressions import Impressions, Requests
 from bench.errors import BenchError
 from bench.evaluation.accuracy import mean_auc
-from bench.files import read_cached, write_json
+from bench.files import read_checked, write_checked
 from bench.model import FitContext, Range
 
 _STAGE = 50
@@ -63,12 +63,7 @@ class Ranker(Semantic):
         measures = personal + features.live_features(requests, self.overall_rate)
         category = find(articles.category, pa.array(self.categories, pa.string()))[candidates.values]
         sizes = [candidates.spread(rows.lengths) for rows in (requests.history, candidates)]
-        columns = [
-            category,
-            *sizes,
-            *measures,
-            *(features.relative(measure, candidates) for measure in measures),
-        ]
+        columns = [category, *sizes, *measures, *(features.relative(measure, candidates) for measure in measures)]
         # Rounding keeps the last bits, which vary with the batch, from choosing a branch.
         return np.column_stack(columns).round(4).astype(np.float32)
 
@@ -82,8 +77,7 @@ class Ranker(Semantic):
         config, rng = self.config, np.random.default_rng([self.seed, len(stages)])
         part = train.take(np.sort(rng.permutation(usable)[: config.batch_size]))
         part = replace(
-            part,
-            history=part.history.filter(part.history.spread(rng.random(len(part)) >= config.hidden_share)),
+            part, history=part.history.filter(part.history.spread(rng.random(len(part)) >= config.hidden_share))
         )
         table = self._features(part)
         data = lightgbm.Dataset(
@@ -120,7 +114,7 @@ class Ranker(Semantic):
         self.categories = sorted(train.articles.category.filter(train.article_mask()).unique().to_pylist())
         length, file = min(self.config.trees, self.config.max_steps or self.config.trees), context.checkpoints
         file = file and file / "stages.json"
-        state: dict[str, Any] = (file and read_cached(file)) or {
+        state: dict[str, Any] = (file and read_checked(file)) or {
             "stages": [],
             "curve": [],
             "seconds": 0,
@@ -142,7 +136,7 @@ class Ranker(Semantic):
             scores += self._predict([stage], table)
             curve.append({"step": done + trees, "auc": mean_auc(validation.candidates, scores, validation.labels)})
             if file:
-                write_json(file, state)
+                write_checked(file, state)
         self.stages = stages[:best]
         context.report.update(train_seconds=state["seconds"], fit_examples=state["examples"], resumed_seconds=resumed)
         context.report.update(curve=curve, steps=done, cut_short=not stalled and length < self.config.trees)

@@ -47,5 +47,5 @@ class Semantic(Recommender):
     def score(self, requests: Requests) -> np.ndarray:
         return compare(*self.embedded(requests), partial(soft_maximum, sharpness=self.config.sharpness))[:, 0]
 
-    def expected_seconds(self, split: Split) -> float:
-        return len(split.articles) * 4e8 / matmul_flops(Hardware.choose(precision="float32"))
+    def expected_seconds(self, split: Split) -> tuple[float, float]:
+        return len(split.articles) * 4e8 / matmul_flops(Hardware.choose(precision="float32")), 0.0

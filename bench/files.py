@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,17 +55,22 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_cached(path: Path) -> Any:
-    """A cached JSON value, or None where it has to be made again."""
-    try:
-        return read_json(path)
-    except (OSError, ValueError):
-        return None
-
-
 def key_of(*values: Any) -> str:
     """A short name for JSON values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def write_checked(path: Path, record: dict[str, Any]) -> None:
+    write_json(path, record | {"checksum": key_of(record)})
+
+
+def read_checked(path: Path) -> dict[str, Any] | None:
+    """What `write_checked` wrote, or None if the file is missing or damaged."""
+    with suppress(FileNotFoundError, ValueError, KeyError, AttributeError, TypeError):
+        record: dict[str, Any] = read_json(path)
+        if record.pop("checksum") == key_of(record):
+            return record
+    return None
 
 
 def checksum(path: Path) -> str:
@@ -87,6 +92,6 @@ def content_key(path: Path) -> str:
     if path.stat().st_size < 1 << 24:
         return checksum(path)
     memo = cache_folder("checksums") / key_of(str(path.resolve()), stamp(path))
-    if (known := read_cached(memo)) is None:
-        write_json(memo, known := checksum(path))
-    return str(known)
+    if (known := read_checked(memo)) is None:
+        write_checked(memo, known := {"content": checksum(path)})
+    return str(known["content"])

@@ -26,11 +26,7 @@ class Settings(BaseModel):
     """A model's typed settings. A field's docstring is shown by `bench models`."""
 
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        use_attribute_docstrings=True,
-        allow_inf_nan=False,
-        serialize_by_alias=True,
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, serialize_by_alias=True
     )
 
     @field_validator("*", mode="before")
@@ -103,9 +99,9 @@ class Recommender(ABC):
         """Groups of request rows that take at most about a minute to score. Each is stored when done."""
         return shards_of(requests.candidates, 1 << 21)
 
-    def expected_seconds(self, split: Split) -> float:
-        """A rough forecast of fitting and scoring, announced before a run."""
-        return 0.0
+    def expected_seconds(self, split: Split) -> tuple[float, float]:
+        """Rough forecasts of fitting and of scoring, announced before a run."""
+        return 0.0, 0.0
 
     def facts(self, requests: Requests) -> dict[str, float]:
         """Shares worth reporting beside the scores, such as of candidates never seen in training."""

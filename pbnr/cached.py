@@ -78,9 +78,8 @@ class Cached(Answering):
         self.adopt(tokenizer, t5.shape)
         reader = Reader(t5.shape, self.config.decoder_layers, self.config.dropout)
         reader.decoder.load_state_dict(t5.decoder.state_dict(), strict=False)
-        self._encoder.cache.vectors(
-            self._texts(train, np.flatnonzero(train.article_mask()))
-        )  # at once, in full batches
+        # All at once, so that the encoder gets full batches.
+        self._encoder.cache.vectors(self._texts(train, np.flatnonzero(train.article_mask())))
         notes = self._encoder.cache.vectors(pa.array(NOTES))
         # Notes share most of their words. Whitening sets them equally far apart, so that one word can flip the answer.
         left, _, right = np.linalg.svd(notes - notes.mean(0), full_matrices=False)
@@ -153,8 +152,9 @@ class Cached(Answering):
         per_pair = 8e6 * self.config.decoder_layers  # for T5-small
         return (1 + self.config.negatives) * 3 * per_pair, per_pair
 
-    def expected_seconds(self, split: Split) -> float:
-        return super().expected_seconds(split) + len(split.articles) * 8e8 / matmul_flops(self.hardware)
+    def expected_seconds(self, split: Split) -> tuple[float, float]:
+        fitting, scoring = super().expected_seconds(split)
+        return fitting + len(split.articles) * 8e8 / matmul_flops(self.hardware), scoring
 
     def steered(self, want: str) -> Recommender:
         self.config = self.config.model_copy(update={"want": want})

@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 
 from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Impressions, Requests
-from bench.data.ragged import Ragged
+from bench.data.ragged import Ragged, pair_keys
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import Range, Recommender, Settings
@@ -113,7 +113,7 @@ class PBNR(Answering):
         if requests.profile is not None:
             context = mix(context) ^ hash_rows(requests.profile)
         groups = np.unique(context, return_inverse=True)[1]
-        pairs = np.unique(requests.candidates.spread(groups) << 32 | requests.candidates.values)
+        pairs = np.unique(pair_keys(requests.candidates.spread(groups), requests.candidates.values))
         prompts = np.bincount(pairs >> 32)
         shard = ((np.cumsum(prompts) - prompts) // _SHARD_PROMPTS[self.hardware.device.type])[groups]
         order = np.argsort(shard, kind="stable")

@@ -8,8 +8,8 @@ import torch
 from tokenizers import Tokenizer
 
 from bench.data.ragged import Ragged
-from bench.training.embeddings import VectorCache, by_length
 from bench.training.sequences import Layout
+from bench.training.vector_cache import VectorCache, by_length
 from pbnr.backbone import load_t5
 from pbnr.t5 import T5
 

@@ -49,8 +49,7 @@ def rewritten(source, folder, news=list, train=list, dev=list):
     """A copy of a MIND folder whose rows went through these functions."""
     files = ("train/news.tsv", "train/behaviors.tsv", "dev/behaviors.tsv")
     return write_mind(
-        folder,
-        *(change(read_rows(source / file)) for change, file in zip((news, train, dev), files, strict=True)),
+        folder, *(change(read_rows(source / file)) for change, file in zip((news, train, dev), files, strict=True))
     )
 
 

@@ -38,11 +38,7 @@ def stats(data: str, split: str, test_sample: int | None, format: str) -> None:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--shape", default="demo", show_default=True, metavar="NAME", help="demo, mind-small or mind-large.")
 @click.option(
-    "--scale",
-    type=click.FloatRange(min=0, min_open=True),
-    default=1.0,
-    metavar="X",
-    help="Multiply the counts.",
+    "--scale", type=click.FloatRange(min=0, min_open=True), default=1.0, metavar="X", help="Multiply the counts."
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="S")
 def simulate(folder: Path, shape: str, scale: float, seed: int) -> None:

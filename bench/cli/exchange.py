@@ -13,11 +13,7 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.option("--model", required=True, metavar="NAME")
 @click.option(
-    "--format",
-    default="scores",
-    show_default=True,
-    metavar="FORMAT",
-    help="scores, or mind for prediction.zip.",
+    "--format", default="scores", show_default=True, metavar="FORMAT", help="scores, or mind for prediction.zip."
 )
 @click.option("--output", metavar="FILE", help="By default standard output, or prediction.zip.")
 @click.option("--view", default="all", show_default=True, metavar="VIEW", help="all or no-history.")

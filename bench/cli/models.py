@@ -58,11 +58,7 @@ def audit(context: click.Context, model: str, **arguments: Any) -> None:
 @click.option("--user", metavar="ID", help="Start from this user's history.")
 @click.option("--read", multiple=True, metavar="HEADLINE", help="Add to the history; `sports: Title` gives a section.")
 @click.option(
-    "--candidate",
-    "candidates",
-    multiple=True,
-    metavar="HEADLINE",
-    help="Rank these, not the latest articles.",
+    "--candidate", "candidates", multiple=True, metavar="HEADLINE", help="Rank these, not the latest articles."
 )
 @click.option("--want", metavar="WISH", help="diverse or similar, for PBNR.")
 @click.option("--interests", default="", metavar="A,B", help="Categories for PBNR's profile.")

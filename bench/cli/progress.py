@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from bench.errors import printable
-from bench.runs.execute import Observer, duration
+from bench.runs.forecast import duration
+from bench.runs.observer import Observer
 from bench.runs.plan import Job, Row
 from bench.runs.session import Session
 

@@ -55,11 +55,7 @@ def compare(a: str, b: str, metric: str, format: str, results: str | None) -> No
 @click.command()
 @click.option("--output", metavar="FILE", help="By default report.html in the results folder.")
 @click.option(
-    "--examples",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    help="Quote the titles of N impressions.",
+    "--examples", type=click.IntRange(min=0), default=0, metavar="N", help="Quote the titles of N impressions."
 )
 @options.results
 def report(output: str | None, examples: int, results: str | None) -> None:

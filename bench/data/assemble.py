@@ -1,7 +1,5 @@
 """The last step of every reader: checks that hold for all formats, then one canonical order."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,30 +7,10 @@ import pyarrow.compute as pc
 from bench.data.articles import Articles, find
 from bench.data.impressions import Impressions
 from bench.data.ragged import Ragged
-from bench.errors import BenchError
+from bench.data.refusal import Where, refuse
 
 MAX_CANDIDATES = 100_000
 MAX_HISTORY = 100_000
-
-Where = Callable[[int], str]
-"""Names a row for a message, as in `dev/behaviors.tsv, line 7`."""
-
-
-def refuse(bad: np.ndarray | pa.Array, where: Where, problem: str | Callable[[int], str]) -> None:
-    """Raise for the first bad row, if there is one."""
-    if len(rows := np.flatnonzero(np.asarray(bad))):
-        row = int(rows[0])
-        raise BenchError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
-
-
-def plain_ids(ids: pa.Array, where: Where) -> pa.Array:
-    """Undo what pandas does to numeric ids, and refuse what spreadsheets do to long ones."""
-    refuse(
-        pc.match_substring_regex(ids, r"^\d(\.\d+)?[Ee]\+\d+$"),
-        where,
-        lambda row: f"the id {ids[row]} was saved in scientific notation, which loses digits. Save ids as text.",
-    )
-    return pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
 
 
 def catalogue(table: pa.Table, where: Where, likely_cause: str) -> Articles:
@@ -42,11 +20,11 @@ def catalogue(table: pa.Table, where: Where, likely_cause: str) -> Articles:
     first = find(ids, ids)
     for field in sorted({"title", "category"} & set(table.column_names), reverse=True):
         column = table[field].combine_chunks().fill_null("")
-        if len(differing := np.flatnonzero(np.asarray(pc.not_equal(column, column.take(first))))):
-            row = int(differing[0])
-            raise BenchError(
-                f"{where(row)}: article {ids[row]} has a different {field} in {where(first[row])}. {likely_cause}"
-            )
+        refuse(
+            pc.not_equal(column, column.take(first)),
+            where,
+            lambda row: f"article {ids[row]} has a different {field} in {where(first[row])}. {likely_cause}",  # noqa: B023
+        )
     return Articles.from_table(table.filter(first == np.arange(len(first))))
 
 
@@ -77,7 +55,7 @@ def assemble(
     rows, positions, answers = [], [], []
     for chunk in candidates.chunks(1 << 18):
         part = candidates.take(chunk)
-        order = np.argsort(part.owners << 32 | part.values, kind="stable")
+        order = np.argsort(part.keys, kind="stable")
         rows.append(part.values[order].astype(np.int32))
         positions.append(part.positions[order].astype(np.int32))
         answers.append(candidates.holding(clicked).take(chunk).values[order].astype(np.int8))

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles, find
-from bench.data.assemble import Where, assemble, catalogue, refuse
+from bench.data.assemble import assemble, catalogue
 from bench.data.impressions import Impressions
 from bench.data.lines import File
 from bench.data.ragged import Ragged
+from bench.data.refusal import Where, refuse
 from bench.data.tabular import id_column, read_table
 from bench.data.times import to_seconds
 
@@ -99,6 +100,5 @@ def _period(
     times = table["impression_time"].combine_chunks()
     refuse(times.is_null(), where, "impression_time is empty.")
     ids = id_column(table, "impression_id", where)
-    return assemble(articles, ids, users, to_seconds(times), history, shown, labels, where), int(
-        (read.values < 0).sum()
-    )
+    skipped = int((read.values < 0).sum())
+    return assemble(articles, ids, users, to_seconds(times), history, shown, labels, where), skipped

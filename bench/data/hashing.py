@@ -33,8 +33,9 @@ def hash_strings(strings: pa.Array) -> np.ndarray:
     return hash_rows(_bytes_of(strings))
 
 
-def hash_pairs(impression_hashes: np.ndarray, article_hashes: np.ndarray, seed: int) -> np.ndarray:
-    return mix(mix(impression_hashes + np.uint64(seed)) ^ article_hashes)
+def hash_pairs(impression_ids: pa.Array, candidates: Ragged, article_hashes: np.ndarray, seed: int) -> np.ndarray:
+    impressions = mix(hash_strings(impression_ids) + np.uint64(seed))
+    return mix(candidates.spread(impressions) ^ article_hashes[candidates.values])
 
 
 def fingerprint(*columns: np.ndarray | pa.Array | Ragged | str | None) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from bench.data.articles import Articles
 from bench.data.clicklog import ClickLog, Live
 from bench.data.hashing import hash_pairs, hash_strings
-from bench.data.ragged import Ragged, Rows
+from bench.data.ragged import Ragged, Rows, rows_of
 from bench.data.tags import profile_of
 from bench.errors import BenchError
 
@@ -45,17 +45,13 @@ class Requests:
 
     def pair_hashes(self, seed: int) -> np.ndarray:
         """A hash of impression id and article id for each candidate."""
-        impressions = self.candidates.spread(hash_strings(self.ids))
-        return hash_pairs(impressions, self.articles.id_hashes[self.candidates.values], seed)
+        return hash_pairs(self.ids, self.candidates, self.articles.id_hashes, seed)
 
     def take(self, rows: Rows) -> Self:
-        def strings(column: pa.Array) -> pa.Array:
-            return column[rows] if isinstance(rows, slice) else column.take(rows)
-
         return replace(
             self,
-            ids=strings(self.ids),
-            users=strings(self.users),
+            ids=rows_of(self.ids, rows),
+            users=rows_of(self.users, rows),
             times=self.times[rows],
             history=self.history.take(rows),
             candidates=self.candidates.take(rows),
@@ -110,9 +106,7 @@ class Impressions(Requests):
 
     @property
     def judgeable(self) -> np.ndarray:
-        """Which impressions have both a click and a non-click."""
-        clicks = self.candidates.sum(self.labels)
-        return (clicks > 0) & (clicks < self.candidates.lengths)
+        return is_judgeable(self.candidates.holding(self.labels))
 
     def requests(self) -> Requests:
         return Requests(**{field.name: getattr(self, field.name) for field in fields(Requests)})
@@ -130,6 +124,12 @@ class Impressions(Requests):
         if size is None or size >= len(self):
             return self
         return self.take(np.sort(np.argsort(hash_strings(self.ids), kind="stable")[:size]))
+
+
+def is_judgeable(labels: Ragged) -> np.ndarray:
+    """Which impressions have both a click and a non-click."""
+    clicks = labels.sum(labels.values)
+    return (clicks > 0) & (clicks < labels.lengths)
 
 
 def click_log(*parts: Impressions) -> ClickLog:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.data.assemble import refuse
+from bench.data.refusal import refuse
 from bench.errors import BenchError
 
 File = Path | zipfile.Path
@@ -91,11 +91,7 @@ def read_lines(file: File) -> Iterator[Lines]:
                 text = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten()
                 numbers = done + 1 + np.arange(len(text))
                 too_long = pc.greater(pc.binary_length(text), MAX_LINE)
-                refuse(
-                    too_long,
-                    Lines(file, numbers, text).where,
-                    f"longer than the limit of {MAX_LINE >> 20} MiB.",
-                )
+                refuse(too_long, Lines(file, numbers, text).where, f"longer than the limit of {MAX_LINE >> 20} MiB.")
                 done += len(text)
                 filled = np.asarray(pc.not_equal(pc.ascii_ltrim_whitespace(text), ""))
                 if filled.any():

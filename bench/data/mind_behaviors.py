@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles, find
-from bench.data.assemble import assemble, plain_ids, refuse
+from bench.data.assemble import assemble
 from bench.data.impressions import Impressions
 from bench.data.lines import File, Lines, first_cells, read_lines
 from bench.data.ragged import Ragged
+from bench.data.refusal import plain_ids, refuse
 from bench.data.times import parse_times
 from bench.errors import BenchError
 
@@ -44,14 +45,7 @@ def read_behaviors(file: File, articles: Articles) -> tuple[Impressions, list[st
     np.remainder(every.values, len(articles), out=every.values)
     joined = Lines(file, np.concatenate(numbers), pa.concat_arrays(ids))
     impressions = assemble(
-        articles,
-        joined.text,
-        pa.concat_arrays(users),
-        np.concatenate(times),
-        past,
-        every,
-        labels,
-        joined.where,
+        articles, joined.text, pa.concat_arrays(users), np.concatenate(times), past, every, labels, joined.where
     )
     return impressions, [f"{file}: skipped {skipped:,} history entries that are not in news.tsv."] * (skipped > 0)
 
@@ -77,10 +71,7 @@ def _blocks(file: File) -> Iterator[tuple[Lines, list[pa.Array]]]:
         raise BenchError(f"{head.where(0)}: the columns must be {_COLUMNS}, in that order. Is the file cut off?")
     for lines in chain([head], blocks):
         # No cell of this file has quotes of its own.
-        yield (
-            lines,
-            [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]],
-        )
+        yield (lines, [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]])
 
 
 def _check_header(cells: list[str], file: File) -> None:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles
-from bench.data.assemble import catalogue, refuse
+from bench.data.assemble import catalogue
 from bench.data.lines import File, Lines, first_cells, read_all_lines
+from bench.data.refusal import refuse
 from bench.errors import BenchError
 
 _POSITIONS = {"id": 0, "category": 1, "subcategory": 2, "title": 3, "abstract": 4, "entities": 6}

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import FIELDS, Articles, find
-from bench.data.assemble import Where, assemble, catalogue, refuse
+from bench.data.assemble import assemble, catalogue
 from bench.data.impressions import Impressions
-from bench.data.ragged import Ragged
+from bench.data.ragged import Ragged, pair_keys
+from bench.data.refusal import Where, refuse
 from bench.data.tabular import id_column, read_table
 from bench.data.times import parse_times, to_seconds
 from bench.errors import BenchError
@@ -40,7 +41,7 @@ def read_plain(file: Path) -> tuple[list[Impressions], list[str]]:
         lambda row: f"impression {ids[row]} has another user or time in {where(first[row])}.",
     )
     once = np.zeros(len(rows), bool)
-    once[np.unique(first.astype(np.int64) << 32 | rows, return_index=True)[1]] = True
+    once[np.unique(pair_keys(first, rows), return_index=True)[1]] = True
     refuse(~once, where, lambda row: f"impression {ids[row]} lists article {shown[row]} a second time.")
 
     heads, lengths = np.unique(first, return_counts=True)
@@ -107,10 +108,9 @@ def _histories(
 ) -> Ragged:
     """Each reader's latest clicks strictly before `until`."""
     moments = np.unique(np.concatenate([click_times, until]))
-    keys = clickers.astype(np.int64) << 32 | np.searchsorted(moments, click_times)
+    keys = pair_keys(clickers, np.searchsorted(moments, click_times))
     order = np.lexsort((clicked, keys))
-    base = readers.astype(np.int64) << 32
-    ends = np.searchsorted(keys[order], base | np.searchsorted(moments, until))
-    starts = np.maximum(np.searchsorted(keys[order], base), ends - HISTORY_KEPT)
+    ends = np.searchsorted(keys[order], pair_keys(readers, np.searchsorted(moments, until)))
+    starts = np.maximum(np.searchsorted(keys[order], pair_keys(readers, np.zeros_like(readers))), ends - HISTORY_KEPT)
     slots = Ragged.ranges(starts, ends - starts)
     return slots.holding(clicked[order][slots.values])

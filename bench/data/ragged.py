@@ -4,11 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 Rows = np.ndarray | slice
+
+
+def chunks_of(lengths: np.ndarray, size: int) -> Iterator[slice]:
+    """Consecutive rows whose lengths add up to about `size`, to bound memory."""
+    cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) // size, prepend=-1))
+    return (slice(start, stop) for start, stop in pairwise([*cuts.tolist(), len(lengths)]))
+
+
+def pair_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """One integer per pair of 32-bit numbers, which sorts like the pair."""
+    return major.astype(np.int64, copy=False) << 32 | minor
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +85,11 @@ class Ragged:
         """Each value's place in its row."""
         return np.arange(len(self.values)) - self.spread(self.starts)
 
+    @property
+    def keys(self) -> np.ndarray:
+        """Per value, a number that sorts by row and then by value."""
+        return pair_keys(self.owners, self.values)
+
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         """Repeat one entry per row for each of the row's values."""
         return np.repeat(per_row, self.lengths, axis=0)
@@ -127,9 +144,7 @@ class Ragged:
         return matrix
 
     def chunks(self, size: int) -> Iterator[slice]:
-        """Consecutive rows with about `size` values together, to bound memory."""
-        cuts = np.flatnonzero(np.diff(self.starts // size, prepend=-1))
-        return (slice(start, stop) for start, stop in pairwise([*cuts.tolist(), len(self)]))
+        return chunks_of(self.lengths, size)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each length, the rows that have it and the matrix of their slots."""
@@ -142,3 +157,13 @@ class Ragged:
         """An Arrow list array of the values, or of the `names` that they index."""
         values = pa.array(self.values) if names is None else names.take(self.values)
         return pa.LargeListArray.from_arrays(self.offsets, values)
+
+
+Column = TypeVar("Column", Ragged, np.ndarray, pa.Array)
+
+
+def rows_of(column: Column, rows: Rows) -> Column:
+    """The same rows of any kind of column."""
+    if isinstance(column, Ragged):
+        return column.take(rows)
+    return column[rows] if isinstance(rows, slice) else column.take(rows)

@@ -156,10 +156,7 @@ def simulate(folder: Path, shape: Shape, seed: int = 0) -> None:
     """Write `train` and `dev` into the folder."""
     world = _World(shape, seed)
     news = world.news()
-    for name, count, first_day, days in (
-        ("train", shape.train, 0, _TRAIN_DAYS),
-        ("dev", shape.dev, _TRAIN_DAYS, 1),
-    ):
+    for name, count, first_day, days in (("train", shape.train, 0, _TRAIN_DAYS), ("dev", shape.dev, _TRAIN_DAYS, 1)):
         write_text(folder / name / MARKER, "Simulated by newsbench. Results on this data are marked as synthetic.\n")
         with replacing(folder / name / "news.tsv") as scratch:
             scratch.write_bytes(news)

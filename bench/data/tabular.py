@@ -5,8 +5,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from bench.data.assemble import Where, plain_ids, refuse
 from bench.data.lines import MAX_LINE, MAX_UNPACKED, File, refuse_impostor
+from bench.data.refusal import Where, plain_ids, refuse
 from bench.errors import BenchError
 
 

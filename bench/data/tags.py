@@ -20,7 +20,7 @@ def is_diverse(history: Ragged, candidates: Ragged, categories: np.ndarray, wind
 
 def profile_of(history: Ragged, categories: np.ndarray) -> Ragged:
     """The most-read category codes of each history; equal counts go by name."""
-    keys, counts = np.unique(history.owners << 32 | categories[history.values], return_counts=True)
+    keys, counts = np.unique(history.holding(categories[history.values]).keys, return_counts=True)
     order = np.lexsort((-counts, keys >> 32))
     read = Ragged.from_lengths(keys[order].astype(np.int32), np.bincount(keys >> 32, minlength=len(history)))
     return read.first(PROFILE_SIZE)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.data.assemble import Where, refuse
+from bench.data.refusal import Where, refuse
 
 _MIND = r"^\d\d?/\d\d?/\d{4} \d\d?:\d\d:\d\d [AaPp][Mm]$"
 _ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?$"

@@ -14,12 +14,7 @@ Values = dict[str, np.ndarray]
 
 _WHOLE_LIST = {"auc": accuracy.auc, "mrr": accuracy.mrr, "mrr-first": accuracy.mrr_first}
 _AT_CUTOFF = {"hr": accuracy.hit_rate, "ndcg": accuracy.ndcg}
-_OF_TOP = {
-    "gini": diversity.gini,
-    "topic": diversity.topic,
-    "new": diversity.new,
-    "diverse": diversity.diverse,
-}
+_OF_TOP = {"gini": diversity.gini, "topic": diversity.topic, "new": diversity.new, "diverse": diversity.diverse}
 
 
 def _measure(truth: Truth, scores: Ragged, diversity: bool) -> Values:

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from bench.data.articles import find
 from bench.data.hashing import hash_pairs, hash_strings
-from bench.data.impressions import Impressions
-from bench.data.ragged import Ragged, Rows
+from bench.data.impressions import Impressions, is_judgeable
+from bench.data.ragged import Ragged, Rows, rows_of
 from bench.data.tags import DIVERSITY_WINDOW, is_diverse
 
 NEW_WINDOW = 5
@@ -71,20 +71,15 @@ class Truth:
         return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 
     def take(self, rows: Rows) -> "Truth":
-        def cut(column: Ragged | np.ndarray | pa.Array) -> Ragged | np.ndarray | pa.Array:
-            return column[rows] if isinstance(rows, slice) and not isinstance(column, Ragged) else column.take(rows)  # type: ignore[arg-type]
-
-        return replace(self, **{name: cut(column) for name, column in self._columns().items()})  # type: ignore[arg-type]
+        return replace(self, **{name: rows_of(column, rows) for name, column in self._columns().items()})
 
     @cached_property
     def judgeable(self) -> np.ndarray:
-        clicks = self.labels.sum(self.labels.values)
-        return (clicks > 0) & (clicks < self.labels.lengths)
+        return is_judgeable(self.labels)
 
     def tie_breaks(self) -> np.ndarray:
         """An order for equal scores that is the same for every model and blind to file position."""
-        impressions = self.candidates.spread(hash_strings(self.ids))
-        return hash_pairs(impressions, self.catalogue.hashes[self.candidates.values], seed=0)
+        return hash_pairs(self.ids, self.candidates, self.catalogue.hashes, seed=0)
 
     def diverse(self, articles: Ragged, window: int = DIVERSITY_WINDOW) -> np.ndarray:
         return is_diverse(self.recent, articles, self.catalogue.codes, window)

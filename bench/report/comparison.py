@@ -6,6 +6,7 @@ from bench.errors import BenchError
 from bench.evaluation.names import view_of
 from bench.evaluation.significance import ALPHA, holm
 from bench.evaluation.slices import slice_masks
+from bench.evaluation.summary import summarise
 from bench.report import captions
 from bench.report.records import Record, context, finite, peeks
 from bench.report.table import Cell, Heading, Line, Table
@@ -31,18 +32,19 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
     for model in (a, b):
         results.row(model)
     pair = results.only([a, b])
+    runs = {model: list(pair.runs(model)) for model in pair.rows}
+    pair.columns = summarise(pair.truth, runs.values())  # wins need the values too, so they are computed once
     if pair.column(metric).tests is None:
         raise BenchError(f"{metric} has no value per impression, so it cannot be tested.")
     other, masks = len(pair.rows) - 1, slice_masks(pair.truth)
-    runs = [list(pair.runs(model)) for model in (a, b)]
     records: list[Record] = []
     for name in sorted(pair.columns, key=lambda name: name != "all"):
         column = pair.column(metric, name)
         assert column.tests
         if not np.isfinite(column.means).all() or peeks(pair, a, name) != peeks(pair, b, name):
             continue
-        first, second = (np.mean([run[view_of(name)][metric] for run in model], axis=0)[masks[name]] for model in runs)
-        signs, difference = np.sign((first - second).round(12)), column.tests.difference[0, other]
+        first, second = (np.mean([run[view_of(name)][metric] for run in runs[model]], axis=0) for model in (a, b))
+        signs, difference = np.sign((first - second)[masks[name]].round(12)), column.tests.difference[0, other]
         numbers = {
             "a": column.means[0],
             "b": column.means[other],

@@ -1,11 +1,10 @@
 """Figures sized for a paper's column. Markers, dashes and greys tell series apart, never colour alone."""
 
 import io
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -37,17 +36,7 @@ _SERIES: list[dict[str, Any]] = [
         ("D", "-.", "#777777"),
     )
 ]
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
-
-def _styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    @wraps(function)
-    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with matplotlib.rc_context(_STYLE):
-            return function(*args, **kwargs)
-
-    return wrapper
+_styled = matplotlib.rc_context(_STYLE)
 
 
 def _panels(results: Results, count: int, height: float, width: float = COLUMN_INCHES) -> tuple[Figure, list[Axes]]:
@@ -79,13 +68,7 @@ def sweep_figure(
         means, margins = _with_margins(results, metric)
         errors = None if margins is None else margins[order]
         panels[0].errorbar(
-            places[order],
-            means[order],
-            errors,
-            capsize=2,
-            elinewidth=0.6,
-            label=metric_title(metric),
-            **style,
+            places[order], means[order], errors, capsize=2, elinewidth=0.6, label=metric_title(metric), **style
         )
     panels[0].set_ylabel("Mean and 95% interval")
     if ratios:
@@ -113,13 +96,7 @@ def control_figure(results: Results, metric: str = "ndcg@10") -> Figure:
         fills = cycle((("white", ""), ("#cccccc", ""), ("white", "////"), ("#666666", "")))
         for at, (row, (colour, hatch)) in enumerate(zip(results.rows.values(), fills, strict=False)):
             places = np.arange(len(slices)) + (at + 0.5) * width - 0.4
-            style = {
-                "color": colour,
-                "hatch": hatch,
-                "edgecolor": "black",
-                "linewidth": 0.6,
-                "error_kw": {"lw": 0.7},
-            }
+            style = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.6, "error_kw": {"lw": 0.7}}
             panel.bar(places, means[at], width, yerr=margins[at], label=row["label"], **style)  # type: ignore[arg-type]
         panel.set_xticks(range(len(slices)), [f"{name}\nn = {results.column(shown, name).n:,}" for name in slices])
         panel.set_ylabel(metric_title(shown))

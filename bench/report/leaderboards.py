@@ -67,12 +67,7 @@ def _lines(
             cell = Cell(record.get("value"), _COST_HEADINGS.get(metric, ("", 4))[1], record.get("std"))
             note = footnotes.letter(_PEEKS) if peeks(results, model, slice_name) else ""
             cells.append(
-                replace(
-                    cell,
-                    best=record.get("best", False),
-                    below_best=record.get("below_best", False),
-                    footnote=note,
-                )
+                replace(cell, best=record.get("best", False), below_best=record.get("below_best", False), footnote=note)
             )
         section = "Beyond the paper" if mixed and row["section"] != "paper" else ""
         lines.append(Line(row["label"], cells, section, letters))

@@ -41,11 +41,7 @@ def _record(results: Results, model: str, slice_name: str, metric: str, runs: np
 
 
 def context(results: Results) -> Record:
-    return {
-        "data": results.info["name"],
-        "synthetic": results.info["synthetic"],
-        "split": results.info["fingerprint"],
-    }
+    return {"data": results.info["name"], "synthetic": results.info["synthetic"], "split": results.info["fingerprint"]}
 
 
 def metric_records(results: Results, slice_name: str, metric: str) -> list[Record]:
@@ -57,10 +53,7 @@ def metric_records(results: Results, slice_name: str, metric: str) -> list[Recor
     corrected, below = np.full((len(models),) * 2, np.nan), np.zeros(len(models), bool)
     if tests and rivals:
         among = np.ix_(rivals, rivals)
-        corrected[among], below[rivals] = (
-            holm_over_pairs(tests.p[among]),
-            below_best(means[rivals], tests.p[among]),
-        )
+        corrected[among], below[rivals] = (holm_over_pairs(tests.p[among]), below_best(means[rivals], tests.p[among]))
     records = []
     for at in present:
         margin = np.nan if column.margins is None else column.margins[at]
@@ -88,14 +81,7 @@ def metric_records(results: Results, slice_name: str, metric: str) -> list[Recor
 def job_records(results: Results, kind: str, names: Iterable[str] | None = None) -> list[Record]:
     """`costs` or `facts`, as means over seeds."""
     return [
-        _record(
-            results,
-            model,
-            "all",
-            name,
-            np.array([job[kind][name] for job in jobs]),
-            results.info["impressions"],
-        )
+        _record(results, model, "all", name, np.array([job[kind][name] for job in jobs]), results.info["impressions"])
         for model, jobs in results.jobs.items()
         for name in (jobs[0][kind] if names is None else names)
         if name in jobs[0][kind]

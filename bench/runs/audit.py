@@ -147,10 +147,7 @@ def _findings(make: Callable[[], Recommender]) -> Iterator[Finding]:
 
 
 def audit(
-    model: str | type[Recommender],
-    *,
-    settings: Mapping[str, Any] | None = None,
-    config: str | Path | None = None,
+    model: str | type[Recommender], *, settings: Mapping[str, Any] | None = None, config: str | Path | None = None
 ) -> list[Finding]:
     """One finding per rule. The model trains for a few steps, in float32."""
     planner = Planner(Overrides.gather(config, settings), demo=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import BenchError, unknown
-from bench.files import cache_folder, content_key, key_of, read_cached, write_json
+from bench.files import cache_folder, content_key, key_of, read_checked, write_checked
 from bench.runs.registry import ModelRef
 
 
@@ -34,8 +34,8 @@ def describe(name: str, model: ModelRef, settings: dict[str, Any], demo: bool) -
     if model.given:
         return _describe(name, model, settings, demo)
     memo = cache_folder("models") / key_of(model.source(), content_key(Path(__file__)), repr(settings), demo)
-    if (stored := read_cached(memo)) is None:
-        write_json(memo, stored := asdict(_describe(name, model, settings, demo)))
+    if (stored := read_checked(memo)) is None:
+        write_checked(memo, stored := asdict(_describe(name, model, settings, demo)))
     return Description(**stored)
 
 

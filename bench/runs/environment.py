@@ -1,30 +1,17 @@
-"""What a result was made with, and what it cost."""
+"""What a result was made with."""
 
-import ctypes
-import gc
 import os
 import platform
 import subprocess
-import threading
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import psutil
 
-_PACKAGES = (
-    "newsbench",
-    "numpy",
-    "pyarrow",
-    "scipy",
-    "torch",
-    "transformers",
-    "tokenizers",
-    "lightgbm",
-    "recbole",
-)
+_PACKAGES = ("newsbench", "numpy", "pyarrow", "scipy", "torch", "transformers", "tokenizers", "lightgbm", "recbole")
 
 
 def _commit(folder: Path) -> str | None:
@@ -61,30 +48,3 @@ def environment() -> dict[str, Any]:
             "system": platform.system(),
         },
     }
-
-
-def release_memory() -> None:
-    """Hand back what earlier jobs have freed, so that it does not count towards the next one's peak."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-class PeakMemory:
-    """The most memory that this process held during a block, sampled twenty times a second."""
-
-    def __enter__(self) -> Self:
-        self.megabytes, self._stop = 0.0, threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._thread.start()
-        return self
-
-    def _watch(self) -> None:
-        process, stopped = psutil.Process(), False
-        while not stopped:
-            stopped = self._stop.wait(0.05)
-            self.megabytes = max(self.megabytes, process.memory_info().rss / 2**20)
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()

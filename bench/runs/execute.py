@@ -13,6 +13,8 @@ from filelock import Timeout
 from bench.errors import BenchError, explain
 from bench.files import content_key
 from bench.runs import ranks
+from bench.runs.forecast import announce
+from bench.runs.observer import Observer
 from bench.runs.plan import Job, Row
 from bench.runs.sealed import Damaged
 from bench.runs.session import Session
@@ -22,17 +24,6 @@ if TYPE_CHECKING:
     from bench.runs.worker import Worker
 
 log = logging.getLogger(__name__)
-_WORTH_ANNOUNCING = 30
-
-
-class Observer:
-    """Told how a run is going. This one stays silent."""
-
-    def progress(self, job: Job | str, stage: str, done: int, total: int) -> None: ...
-
-    def job_ended(self, job: Job | str) -> None: ...
-
-    def row_finished(self, session: Session, row: Row, reused: bool) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -41,13 +32,6 @@ class Compute:
 
     workers: int | None = None
     scheduler: str | None = None
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} seconds"
 
 
 class Execution:
@@ -90,7 +74,7 @@ class Execution:
         if not waiting:
             return
         self._engine = self._engine or self._start_engine()
-        self._announce([job for _, job in waiting])
+        announce([job for _, job in waiting], self.session)
         # What another run is working on comes last, by when it may be done.
         for patient in (False, True):
             finished = self._map(partial(self._attempt, patient), waiting)
@@ -126,22 +110,6 @@ class Execution:
             self.observer.progress(job, "scoring", done, len(shards))
             worker.score(job, shard)
         worker.finish(job, shards)
-
-    def _announce(self, jobs: list[Job]) -> None:
-        seconds: dict[str, float] = {}
-        for job in jobs:
-            try:
-                seconds[job.name] = seconds.get(job.name, 0.0) + job.instance().expected_seconds(self.session.split)
-            except Exception:  # the job itself will fail, and say why
-                continue
-        if (total := sum(seconds.values())) > _WORTH_ANNOUNCING:
-            longest = max(seconds, key=lambda name: seconds[name])
-            log.warning(
-                "Expect roughly %s on this machine, less with early stopping; %s is the longest (%s). To shorten "
-                "it: --test-sample N, --set all.max_steps=N, --set all.validation_sample=N, or fewer --models. "
-                "After a stop, the same command goes on.",
-                *(duration(total), longest, duration(seconds[longest])),
-            )
 
     def _attempt(self, patient: bool, item: tuple[Row, Job]) -> bool:
         """False if another run holds the job."""

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import find
-from bench.data.assemble import plain_ids, refuse
 from bench.data.hashing import fingerprint
 from bench.data.lines import File, Lines, first_cells, open_zip, read_lines
-from bench.data.ragged import Ragged
+from bench.data.ragged import Ragged, pair_keys
+from bench.data.refusal import plain_ids, refuse
 from bench.errors import BenchError
 from bench.evaluation.truth import Truth
 from bench.files import key_of
@@ -93,11 +93,7 @@ def _name(truth: Truth, slot: int, whole: bool) -> str:
 
 def _impressions(ids: pa.Array, lines: Lines, truth: Truth) -> np.ndarray:
     rows = find(plain_ids(ids, lines.where), truth.ids)
-    refuse(
-        rows < 0,
-        lines.where,
-        lambda row: f"impression {ids[row]} is extra: it is not in this split's test set.",
-    )
+    refuse(rows < 0, lines.where, lambda row: f"impression {ids[row]} is extra: it is not in this split's test set.")
     return rows
 
 
@@ -107,11 +103,7 @@ Block = tuple[Lines, np.ndarray, np.ndarray, np.ndarray]
 
 def _rank_block(lines: Lines, truth: Truth) -> Block:
     parts = pc.extract_regex(lines.text, _RANKS)
-    refuse(
-        parts.is_null(),
-        lines.where,
-        "not an impression id and its ranks, as in `7 [2,3,1]`. Is the file cut off?",
-    )
+    refuse(parts.is_null(), lines.where, "not an impression id and its ranks, as in `7 [2,3,1]`. Is the file cut off?")
     rows = _impressions(parts.field("id"), lines, truth)
     listed = pc.split_pattern(pc.replace_substring_regex(parts.field("ranks"), r"\s", ""), ",")
     ranks, positions = Ragged.from_arrow(listed.cast(pa.list_(pa.int64()))), truth.file_positions.take(rows)
@@ -120,7 +112,7 @@ def _rank_block(lines: Lines, truth: Truth) -> Block:
         lines.where,
         lambda row: f"{ranks.lengths[row]} ranks for {positions.lengths[row]} candidates.",
     )
-    in_order = np.sort(ranks.owners << 32 | ranks.values) & 0xFFFFFFFF
+    in_order = np.sort(ranks.keys) & 0xFFFFFFFF
     refuse(ranks.sum(in_order != ranks.positions + 1) > 0, lines.where, "the ranks are not 1, 2, ..., each once.")
     return (
         lines,
@@ -143,7 +135,7 @@ def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]
             raise BenchError(f"{head.where(0)}: the last column must hold scores, higher first, not {cells[-1]!r}.")
         head = head.skip(1)
     # Candidates are stored in catalogue order, so these keys are sorted.
-    keys = truth.candidates.owners << 32 | truth.candidates.values
+    keys = truth.candidates.keys
     used = np.zeros(len(keys), np.int64)
     for lines in chain([head], rest):
         yield _score_block(lines, lines.columns(width)[len(cells) - 3 : len(cells)], truth, keys, used)
@@ -151,7 +143,7 @@ def _scores(head: Lines, rest: Iterator[Lines], truth: Truth) -> Iterator[Block]
 
 def _score_block(lines: Lines, columns: list[pa.Array], truth: Truth, keys: np.ndarray, used: np.ndarray) -> Block:
     ids, articles, numbers = (pc.ascii_trim(column, ' "') for column in columns)
-    wanted = _impressions(ids, lines, truth).astype(np.int64) << 32 | find(articles, truth.catalogue.ids)
+    wanted = pair_keys(_impressions(ids, lines, truth), find(articles, truth.catalogue.ids))
     slots, ends = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
     refuse(
         slots == ends,

@@ -15,7 +15,7 @@ from bench.evaluation.metrics import per_impression
 from bench.evaluation.names import METRICS, SLICES, VIEWS
 from bench.evaluation.summary import Column, Run
 from bench.evaluation.truth import Truth
-from bench.files import key_of, read_cached, stamp, write_json
+from bench.files import key_of, read_checked, stamp, write_checked
 from bench.runs import registry
 from bench.runs.sourcecode import source_key
 from bench.runs.store import LEADERBOARD, Store
@@ -155,13 +155,12 @@ class Results:
         files = [(file.name, stamp(file)) for folder in folders for file in sorted(folder.glob("*.*"))]
         rows = [row["jobs"] for row in self.rows.values()]
         memo = self.store.cache / f"{key_of(rows, files, source_key(summary.__name__))}.json"
-        kept = read_cached(memo)
-        if isinstance(kept, dict) and kept.get("checksum") == key_of(kept.get("columns")):
-            return {name: {m: Column.from_json(c) for m, c in part.items()} for name, part in kept["columns"].items()}
+        if kept := read_checked(memo):
+            return {name: {metric: Column.from_json(c) for metric, c in part.items()} for name, part in kept.items()}
         columns = summary.summarise(self.truth, map(self.runs, self.rows))
         stored = {name: {metric: c.to_json() for metric, c in part.items()} for name, part in columns.items()}
         try:
-            write_json(memo, {"columns": stored, "checksum": key_of(stored)})
+            write_checked(memo, stored)
         except OSError:  # a read-only folder still gives its tables
             log.debug("Could not keep %s.", memo)
         return columns

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from bench.errors import BenchError
-from bench.files import checksum, flush, key_of, read_json, write_json
+from bench.files import checksum, flush, read_checked, write_checked
 
 RECORD = "record.json"
 
@@ -50,18 +50,14 @@ class Sealed:
         ]
         for file in files:
             flush(file)
-        record = record | {"files": {file.relative_to(self.path).as_posix(): checksum(file) for file in files}}
-        write_json(self.path / RECORD, record | {"checksum": key_of(record)})
+        checksums = {file.relative_to(self.path).as_posix(): checksum(file) for file in files}
+        write_checked(self.path / RECORD, record | {"files": checksums})
         shutil.rmtree(self.unfinished, ignore_errors=True)
 
     def record(self) -> dict[str, Any]:
-        try:
-            record: dict[str, Any] = read_json(self.path / RECORD)
-            if record.pop("checksum") == key_of(record):
-                return record
-        except (FileNotFoundError, ValueError, KeyError, AttributeError, TypeError):
-            pass
-        raise Damaged(self.path / RECORD)
+        if (record := read_checked(self.path / RECORD)) is None:
+            raise Damaged(self.path / RECORD)
+        return record
 
     def verified(self, *names: str, digest: Callable[[Path], str] = checksum) -> dict[str, Any]:
         """The record, after checking the named files, or all of them."""

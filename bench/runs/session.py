@@ -35,11 +35,7 @@ class Session:
             raise BenchError("The test sample must hold at least one impression.")
         self.source = Source.find(data)
         self._split_name, self._sample = split, test_sample
-        self.options: dict[str, Any] = {
-            "data": self.source.argument,
-            "split": split,
-            "test_sample": test_sample,
-        }
+        self.options: dict[str, Any] = {"data": self.source.argument, "split": split, "test_sample": test_sample}
         self.store = Store(ROOT / self.source.name if results is None else results)
         self.store.manifest()  # refuses a newer format before any work
         self._stamp = key_of(self.source.stamp(), self.options, source_key(__name__))

@@ -8,7 +8,8 @@ from typing import Any
 
 from bench.data.sources import DEMO
 from bench.errors import BenchError
-from bench.runs.execute import Compute, Execution, Observer
+from bench.runs.execute import Compute, Execution
+from bench.runs.observer import Observer
 from bench.runs.overrides import Overrides
 from bench.runs.plan import Planner, Row
 from bench.runs.session import Session

@@ -71,10 +71,7 @@ def source_files(module: str | Path, trusted: frozenset[str]) -> dict[str, tuple
             # The public API names the whole harness, of which a model uses little.
             if name in found or stem == _BENCH:
                 continue
-            for file, package in (
-                (stem / "__init__.py", name),
-                (stem.with_suffix(".py"), name.rpartition(".")[0]),
-            ):
+            for file, package in ((stem / "__init__.py", name), (stem.with_suffix(".py"), name.rpartition(".")[0])):
                 if file.is_file():
                     digest, imported = _inspect_module(file, package)
                     found[name] = (file, digest)

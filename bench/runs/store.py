@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from filelock import FileLock
 from bench.data import hashing
 from bench.errors import BenchError
 from bench.evaluation.truth import Truth
-from bench.files import key_of, read_json, write_json, write_text
+from bench.files import read_checked, read_json, write_checked, write_text
 from bench.runs.sealed import Damaged, Sealed
 
 FORMAT = 1
@@ -49,18 +49,15 @@ class Store:
         file = self.path / "manifest.json"
         if not file.exists():
             return {"format": FORMAT, "current": None, "splits": {}, "studies": {}}
-        try:
-            manifest: dict[str, Any] = read_json(file)
-            if manifest["format"] > FORMAT:
+        with suppress(ValueError, KeyError, TypeError):  # before the checksum, which a newer format may change
+            if (found := read_json(file)["format"]) > FORMAT:
                 raise BenchError(
-                    f"{self.path} has results format {manifest['format']}, and this newsbench reads up to {FORMAT}. "
+                    f"{self.path} has results format {found}, and this newsbench reads up to {FORMAT}. "
                     "Upgrade newsbench."
                 )
-            if manifest.pop("checksum") == key_of(manifest):
-                return manifest
-        except (ValueError, KeyError, TypeError):
-            pass
-        raise BenchError(f"{file} is damaged. Delete it and repeat your runs: finished jobs are reused.")
+        if (manifest := read_checked(file)) is None:
+            raise BenchError(f"{file} is damaged. Delete it and repeat your runs: finished jobs are reused.")
+        return manifest
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, Any]]:
@@ -68,7 +65,7 @@ class Store:
         with FileLock(self.path / "manifest.lock"):
             manifest = self.manifest()
             yield manifest
-            write_json(self.path / "manifest.json", manifest | {"checksum": key_of(manifest)})
+            write_checked(self.path / "manifest.json", manifest)
 
     def set_row(self, fingerprint: str, board: str, name: str, row: dict[str, Any] | None) -> None:
         with self.editing() as manifest:

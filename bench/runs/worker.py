@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from bench.errors import BenchError
 from bench.evaluation.names import VIEWS
 from bench.model import FitContext, Recommender
 from bench.runs import ranks
-from bench.runs.environment import PeakMemory, environment, release_memory
+from bench.runs.environment import environment
+from bench.runs.memory import PeakMemory, release_memory
 from bench.runs.plan import Job
 from bench.runs.sealed import Damaged
 from bench.runs.shards import PERSONAL, Shard, in_view
@@ -87,7 +87,7 @@ class Worker:
         views = VIEWS if PERSONAL.intersection(model.inputs) else VIEWS[:1]
         return [Shard(view, rows) for view in views for rows in model.shards(self._requests(model, view, slice(None)))]
 
-    def score(self, job: Job, shard: Shard) -> dict[str, Any]:
+    def score(self, job: Job, shard: Shard) -> dict[str, np.ndarray]:
         def task() -> tuple[Recommender, Requests]:
             model = self.fitted(job)
             return model, self._requests(model, shard.view, shard.rows)

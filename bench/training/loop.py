@@ -4,7 +4,6 @@ import math
 import os
 import time
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,9 +14,7 @@ from bench.evaluation.accuracy import mean_auc
 from bench.model import FitContext, checked_scores
 from bench.training import checkpoint, parallel
 from bench.training.sampling import ClickSampler
-
-if TYPE_CHECKING:
-    from bench.training.recommender import TorchRecommender
+from bench.training.trainable import Trainable
 
 _SAVING_SHARE = 0.05
 
@@ -41,7 +38,7 @@ class _Progress:
 class Training:
     """Leaves the model with the weights that did best on validation."""
 
-    def __init__(self, model: "TorchRecommender", train: Impressions, validation: Impressions, context: FitContext):
+    def __init__(self, model: Trainable, train: Impressions, validation: Impressions, context: FitContext):
         self.model, self.config, self.context = model, model.config, context
         self.sampler = ClickSampler(
             train, model.training_clicks(train), model.clicks_per_step, self.config.negatives, model.seed

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from bench.data.articles import Articles, find
 from bench.data.impressions import Impressions, Requests
-from bench.data.ragged import Ragged
+from bench.data.ragged import Ragged, chunks_of
 from bench.data.splits import Split
 from bench.files import read_json
 from bench.model import NameOrPath, Range, Settings
@@ -185,7 +185,7 @@ class TwoTower(TorchRecommender):
         batches = np.array_split(rows, -(-len(rows) * 16 // _SCORING_BATCH))
         vectors = torch.cat([self.encode_articles(requests.articles, batch) for batch in batches])
         users = self.codes("user", requests.users)
-        work = Ragged.from_lengths(np.zeros(0), history.lengths + candidates.lengths).chunks(_SCORING_BATCH)
+        work = chunks_of(history.lengths + candidates.lengths, _SCORING_BATCH)
         return torch.cat([self.match(vectors, history.take(part), candidates.take(part), users[part]) for part in work])
 
     def operations(self, split: Split) -> tuple[float, float]:

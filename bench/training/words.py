@@ -10,8 +10,8 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor
 
-from bench.data.assemble import refuse
 from bench.data.lines import read_lines
+from bench.data.refusal import refuse
 from bench.errors import BenchError
 from bench.files import content_key
 from bench.training.pretrained import load_pretrained

@@ -40,13 +40,7 @@ def test_agrees_with_a_plain_loop(drawn, percentile):
                 any(counts) and counts[article] > np.percentile([count for count in counts if count], percentile),
             )
         )
-    columns = (
-        answers.clicks(),
-        answers.clicks(2),
-        answers.shows(),
-        answers.age(),
-        answers.popular(percentile),
-    )
+    columns = (answers.clicks(), answers.clicks(2), answers.shows(), answers.age(), answers.popular(percentile))
     assert list(zip(*columns, strict=True)) == expected
 
 
@@ -57,10 +51,7 @@ def test_repeated_clicks_count_at_any_batch_size():
 
 
 def test_clicks_at_or_after_the_request_change_nothing():
-    part, later = (
-        impressions([[1, 0], [0, 1]], times=[5, 9]),
-        impressions([[0, 1]] * 1000, times=[9, 10] * 500),
-    )
+    part, later = (impressions([[1, 0], [0, 1]], times=[5, 9]), impressions([[0, 1]] * 1000, times=[9, 10] * 500))
     assert live(part, part, later).clicks().tolist() == [0, 0, 1, 0]
 
 
@@ -68,11 +59,7 @@ def test_undeclared_inputs_are_withheld():
     part = impressions([[1, 0]], histories=[[1]])
     requests = part.requests().seen_by({"text"}, click_log(part))
     assert not hasattr(requests, "labels")
-    assert (requests.history.lengths.tolist(), requests.users.to_pylist(), requests.profile) == (
-        [0],
-        [""],
-        None,
-    )
+    assert (requests.history.lengths.tolist(), requests.users.to_pylist(), requests.profile) == ([0], [""], None)
     with pytest.raises(BenchError, match="live"):
         requests.live.clicks()
 

@@ -32,16 +32,7 @@ def is_news(rows):
 
 
 def header(rows):
-    news = [
-        "News ID",
-        "Category",
-        "SubCategory",
-        "Title",
-        "Abstract",
-        "URL",
-        "Title Entities",
-        "Abstract Entities",
-    ]
+    news = ["News ID", "Category", "SubCategory", "Title", "Abstract", "URL", "Title Entities", "Abstract Entities"]
     return news if is_news(rows) else ["impression_id", "user_id", "time", "history", "impressions"]
 
 
@@ -75,11 +66,7 @@ def test_reads_text_verbatim_and_time_in_order():
         tuple(row[3:5]) for row in NEWS
     ]
     assert articles["N2"]["entities"] == "Some Town"
-    assert list(map(moment, data.train.times)) == [
-        "2019-11-09 15:27:42",
-        "2019-11-10 00:05:00",
-        "2019-11-10 12:05:00",
-    ]
+    assert list(map(moment, data.train.times)) == ["2019-11-09 15:27:42", "2019-11-10 00:05:00", "2019-11-10 12:05:00"]
     assert data.train.history.to_arrow(data.train.articles.ids).to_pylist() == [[], *[["N1", "N2", "N1"]] * 2]
     assert data.train.clicks.to_arrow(data.train.articles.ids).to_pylist() == [["N2"], ["N3"], ["N4"]]
 

@@ -33,13 +33,7 @@ def test_every_table_in_every_format_says_that_it_is_synthetic(cli, results):
 
 def test_long_form_holds_everything(results):
     records = {(r["model"], r["slice"], r["metric"]): r for r in json.loads(bench.table(results, format="json"))}
-    assert {metric for _, _, metric in records} >= {
-        "auc",
-        "tradeoff",
-        "fit_seconds",
-        "scored_pairs",
-        "diverse@10",
-    }
+    assert {metric for _, _, metric in records} >= {"auc", "tradeoff", "fit_seconds", "scored_pairs", "diverse@10"}
     ours, theirs = (results.per_impression(model)["ndcg@10"].to_numpy() for model in ("MyModel", "mostpop"))
     record = records["MyModel", "all", "ndcg@10"]
     assert (record["value"], record["n"], record["seeds"]) == (pytest.approx(ours.mean()), len(ours), 2)
@@ -96,9 +90,7 @@ def test_latex_compiles(results):
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     Path("paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}\n")
     output = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
-        capture_output=True,
-        text=True,
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True
     )
     assert output.returncode == 0 and "Overfull" not in output.stdout, output.stdout
 
@@ -123,20 +115,12 @@ def test_the_page_in_a_browser(cli, results, split):
     title = split.articles.title[split.test.clicks.values[0]].as_py()
     assert title not in file.read_text(encoding="utf-8")
     assert title in bench.write_report(results, "quoting.html", examples=2).read_text(encoding="utf-8")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page(offline=True)
         problems = []
         page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url),
-        )
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
         page.goto(file.as_uri())
         table = page.locator("table[data-name=mind]").first
         assert NAME in table.inner_text() and page.locator("i").count() == 0

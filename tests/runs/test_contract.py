@@ -88,18 +88,7 @@ def test_a_new_process_gives_the_same_scores_with_news_reordered_and_added(cli, 
     )
     cli("export", "--model", "lstur", "--output", "before.tsv")
     subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "bench",
-            "export",
-            "--model",
-            "lstur",
-            "--data",
-            more,
-            "--output",
-            "after.tsv",
-        ],
+        [sys.executable, "-m", "bench", "export", "--model", "lstur", "--data", more, "--output", "after.tsv"],
         check=True,
     )
     before, after = (np.array(read_rows(file)) for file in ("before.tsv", "after.tsv"))

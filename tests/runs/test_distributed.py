@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import bench
-from bench.runs.execute import Observer
+from bench.runs.observer import Observer
 from tests.invented import ROOT, all_scores
 
 

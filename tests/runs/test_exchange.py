@@ -7,13 +7,7 @@ import pytest
 import bench
 from tests.invented import DEV, broken, read_rows, rewritten, tsv, write_mind
 
-SCORES = [
-    ["7", "N2", "0.2"],
-    ["7", "N1", "0.1"],
-    ["7", "N3", "0.9"],
-    ["1", "N4", "-1e-300"],
-    ["1", "N1", "0"],
-]
+SCORES = [["7", "N2", "0.2"], ["7", "N1", "0.1"], ["7", "N3", "0.9"], ["1", "N4", "-1e-300"], ["1", "N1", "0"]]
 RANKS = "7 [2,3,1]\n1 [2,1]\n"
 
 

@@ -48,13 +48,7 @@ def test_kills_at_random_moments_change_no_score(tiny_config, small):
         {"all.max_steps": 40, "all.validate_every": 15, "all.patience": 9},
     )
     bench.run(models, small, settings=settings, results="undisturbed")
-    arguments = [
-        "--models",
-        models,
-        "--data",
-        small,
-        *(f"--set={key}={value}" for key, value in settings.items()),
-    ]
+    arguments = ["--models", models, "--data", small, *(f"--set={key}={value}" for key, value in settings.items())]
     moments, kills, rounds = random.Random(0), 0, 0
     while kills < KILLS:
         rounds += 1

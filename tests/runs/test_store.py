@@ -74,15 +74,7 @@ def test_a_changed_file_that_a_setting_names_is_noticed(cli, small):
         Path("glove.txt").write_text(content)
         assert done_again(
             cli(
-                "run",
-                "--models",
-                "naml",
-                "--data",
-                small,
-                "--set",
-                "naml.words=glove.txt",
-                "--set",
-                "naml.max_steps=1",
+                "run", "--models", "naml", "--data", small, "--set", "naml.words=glove.txt", "--set", "naml.max_steps=1"
             )
         )
 
@@ -110,12 +102,7 @@ def test_damaged_labels_and_summaries_are_made_again(cli, small):
 
 @pytest.mark.parametrize(
     ("model", "reason"),
-    [
-        ("NotFinite", "NaN"),
-        ("TooFew", "shape"),
-        ("Raises", "broken_models.py, line"),
-        ("Hungry", "Memory ran out"),
-    ],
+    [("NotFinite", "NaN"), ("TooFew", "shape"), ("Raises", "broken_models.py, line"), ("Hungry", "Memory ran out")],
 )
 def test_a_failed_model_leaves_no_row_and_stops_no_other(cli, small, model, reason):
     output = cli("run", "--models", f"{broken(model)},mostpop", "--data", small, status=1)

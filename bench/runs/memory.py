@@ -1,0 +1,36 @@
+"""Measuring the memory that a job takes."""
+
+import ctypes
+import gc
+import platform
+import threading
+from typing import Self
+
+import psutil
+
+
+def release_memory() -> None:
+    """Hand back what earlier jobs have freed, so that it does not count towards the next one's peak."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+class PeakMemory:
+    """The most memory that this process held during a block, sampled twenty times a second."""
+
+    def __enter__(self) -> Self:
+        self.megabytes, self._stop = 0.0, threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+        return self
+
+    def _watch(self) -> None:
+        process, stopped = psutil.Process(), False
+        while not stopped:
+            stopped = self._stop.wait(0.05)
+            self.megabytes = max(self.megabytes, process.memory_info().rss / 2**20)
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
