@@ -1,4 +1,4 @@
-"""Jobs on Dask. Each task is one step of `Worker`, so a lost worker costs only its step."""
+"""Jobs on Dask. Each step of `Worker` is stored when done, so a lost worker costs only its step."""
 
 import os
 import threading
@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from bench.errors import BenchError, missing_extra
+from bench.evaluation.names import VIEWS
 from bench.files import cache_folder, replacing
+from bench.runs.local_cluster import local_cluster
 from bench.runs.plan import Job
 from bench.runs.registry import ModelRef
+from bench.runs.shards import Shard
 from bench.runs.store import Store
 from bench.runs.worker import Worker
 
@@ -53,42 +56,30 @@ class _ModelFiles(distributed.WorkerPlugin):
                 scratch.write_bytes(content)
 
 
-def _step(host: str, step: str, job: Job, *arguments: Any) -> Any:
+def _begin(worker: Worker, job: Job) -> list[Shard]:
+    """Fit, and return the shards to share out. Short scoring stays here, where the model is loaded."""
+    shards = worker.shards(job)
+    if len(shards) > len(VIEWS):
+        return shards
+    worker.finish(job, shards)
+    return []
+
+
+def _score(worker: Worker, job: Job, shard: Shard) -> None:
+    worker.score(job, shard)  # scores go to the shared disk, not back through the scheduler
+
+
+_STEPS = (_begin, _score, Worker.finish)
+
+
+def _step(host: str, step: Callable[..., Any], job: Job, *arguments: Any) -> Any:
     worker = distributed.get_worker().plugins[host].worker
     if not (worker.store.path / "manifest.json").exists():
         raise BenchError(f"A worker cannot see {worker.store.path}. The results folder must be on a shared disk.")
     if isinstance(file := job.model.module, Path):
         job = replace(job, model=ModelRef(f"{cache_folder('shipped', job.source) / file.name}:{job.model.class_name}"))
     with _one_at_a_time:
-        result = getattr(worker, step)(job, *arguments)
-    return result if step == "shards" else None  # scores go to the shared disk, not back through the scheduler
-
-
-def _gpus() -> list[str]:
-    import torch
-
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    count = torch.cuda.device_count()
-    return visible.split(",")[:count] if visible else [str(number) for number in range(count)]
-
-
-def _local_cluster(workers: int) -> Any:
-    """Worker processes on loopback, which share the cores and take the GPUs in turn."""
-    threads, gpus = str(max(1, distributed.worker.CPU_COUNT // workers)), _gpus()
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), threads)
-    specs = {}
-    for number in range(workers):
-        environment = limits | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {})
-        options = {
-            "host": "127.0.0.1",
-            "nthreads": 1,
-            "memory_limit": 0,
-            "env": environment,
-            "silence_logs": 40,
-        }
-        specs[number] = {"cls": distributed.Nanny, "options": options | {"dashboard_address": "127.0.0.1:0"}}
-    scheduler = {"host": "127.0.0.1", "port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    return distributed.SpecCluster(specs, {"cls": distributed.Scheduler, "options": scheduler}, silence_logs=40)
+        return step(worker, job, *arguments)
 
 
 class Cluster:
@@ -103,7 +94,7 @@ class Cluster:
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
-            address = self.scheduler or exits.enter_context(_local_cluster(self.workers or 1))
+            address = self.scheduler or exits.enter_context(local_cluster(self.workers or 1))
             try:
                 self.client = exits.enter_context(distributed.Client(address, timeout=15, set_as_default=False))
             except (OSError, ValueError) as error:
@@ -122,9 +113,9 @@ class Cluster:
                 self._shipped.add(plugin.name)
                 self._exits.callback(self.client.unregister_worker_plugin, plugin.name)
 
-    def _submit(self, step: str, job: Job, *arguments: Any) -> Any:
+    def _submit(self, step: Callable[..., Any], job: Job, *arguments: Any) -> Any:
         # Finishing begun jobs first keeps each worker on the model that it has loaded.
-        priority = ("shards", "score", "finish").index(step)
+        priority = _STEPS.index(step)
         call = partial(_step, self.host.name, step, job, *arguments)  # bound, so that Dask does not look inside
         return self.client.submit(call, pure=False, priority=priority)
 
@@ -134,8 +125,9 @@ class Cluster:
         if isinstance(file := job.model.module, Path):
             self._register(_ModelFiles(self.host.name, job, file))
         progress(job, "training", 0, 1)
-        shards = self._submit("shards", job).result()
-        for done, task in enumerate([self._submit("score", job, shard) for shard in shards]):
+        shards = self._submit(_begin, job).result()
+        for done, task in enumerate([self._submit(_score, job, shard) for shard in shards]):
             progress(job, "scoring", done, len(shards))
             task.result()
-        self._submit("finish", job, shards).result()
+        if shards:
+            self._submit(Worker.finish, job, shards).result()

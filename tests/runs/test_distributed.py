@@ -40,7 +40,9 @@ def test_local_workers_listen_on_loopback_only(small):
                     addresses.update(link.laddr.ip for link in process.net_connections() if link.status == "LISTEN")
 
     bench.run("ctr,mostpop", small, results="local")
+    environment = dict(os.environ)
     bench.run("ctr,mostpop", small, results="workers", workers=2, observer=Watch())
+    assert dict(os.environ) == environment
     assert addresses == {"127.0.0.1"} and all_scores("workers") == all_scores("local")
 
 
