@@ -1,7 +1,11 @@
-"""The docs' examples are the files that the tests run."""
+"""The docs' examples and commands run as written."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
+
+import pytest
 
 import bench
 from bench.runs.setup import Setup
@@ -34,3 +38,13 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", ROOT / "results/reference/README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+@pytest.mark.parametrize("page", ["docs/commands.md", "docs/extending.md"])
+def test_a_pages_commands_work_in_order(cli, tiny_config, page):
+    pytest.importorskip("optuna")
+    shutil.copy(ROOT / "docs/examples/my_model.py", ".")
+    commands = [shlex.split(line.partition(" > ")[0]) for block in blocks(page, "sh") for line in block.splitlines()]
+    assert {program for program, *_ in commands} == {"bench"}
+    for _, *arguments in commands:
+        cli(*arguments)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench import load
+from bench import BenchError, load
 from bench.evaluation.metrics import per_impression
 from bench.evaluation.truth import Truth
 from bench.training.sampling import ClickSampler
@@ -58,11 +58,27 @@ def test_learns(make, name):
     assert trained > max(0.7, untrained + 0.03)
 
 
-def test_glove_vectors(make, split, tmp_path):
-    (tmp_path / "glove.txt").write_text('chef 0.5 1 -2\nChef 9 9 9\n" 1 2 3\n. . . 4 5 6\n')
+@pytest.mark.parametrize("sizes", ["", "4 3\n"])
+def test_glove_vectors(make, split, tmp_path, sizes):
+    (tmp_path / "glove.txt").write_text(sizes + 'chef 0.5 1 -2\nChef 9 9 9\n" 1 2 3\n. . . 4 5 6\n')
     model = make("nrms", words=str(tmp_path / "glove.txt"))
     table = model.build(split.train).words.weight
     assert table[model.tokenizer.encode('CHEF sings "').ids].tolist() == [[0.5, 1, -2], [0, 0, 0], [1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a 1 2\nb nan 2\n", "word 'b': a number is NaN"),
+        ("a 1 2\nb 1\n", "line 2: not a word and 2 numbers"),
+        ("a\t1\t2\n", "with spaces"),
+        ("4 3\n", "not a GloVe text file"),
+    ],
+)
+def test_bad_glove_files(make, split, tmp_path, content, message):
+    (tmp_path / "glove.txt").write_text(content)
+    with pytest.raises(BenchError, match=message):
+        make("nrms", words=str(tmp_path / "glove.txt")).build(split.train)
 
 
 def test_default_word_vectors_have_gloves_size_and_spread(make, split):

@@ -88,6 +88,20 @@ def test_resuming_gives_the_very_same_scores(make, split, tmp_path, monkeypatch,
         fitted(make(name, **settings), split, FitContext(tmp_path, stopping_at(0)))
 
 
+def test_the_ranker_resumes_and_ignores_a_damaged_checkpoint(make, split, tmp_path):
+    def fit(progress):
+        return fitted(make("ranker", max_steps=110), split, FitContext(tmp_path, progress))
+
+    with pytest.raises(Stop):
+        fit(stopping_at(100))
+    steps = []
+    resumed = fit(lambda done, _: steps.append(done))
+    (file := tmp_path / "stages.json").write_text(file.read_text().replace("leaf_value=", "leaf_value=1", 1))
+    afresh = fit(lambda done, _: steps.append(done))
+    assert steps == [100, 110, 0, 50, 100, 110]
+    np.testing.assert_array_equal(scored(resumed, split), scored(afresh, split))
+
+
 def test_a_nan_loss_stops_training(make, split):
     model = make("nrms")
     loss = model.loss
