@@ -32,15 +32,12 @@ Description = Annotated[str, _slots(FIELDS)]
 Weight = Annotated[float, Field(ge=0, le=1, alias="lambda")]
 
 RECENT = "The user read {history}. "
-WANTS = {
-    "diverse": "The user now wants more diverse topics. ",
-    "similar": "The user now wants similar topics. ",
-}
+WANTS = {"diverse": "The user now wants more diverse topics. ", "similar": "The user now wants similar topics. "}
 
 
 def prompt_stating(facts: str) -> str:
-    """The markers are those of a task that T5 was pretrained on: whether a sentence bears on a question."""
-    return f"qnli sentence: {facts}question: Will the user read {{candidate}}?"
+    """Markers and order are those of a task that T5 was pretrained on: whether a sentence bears on a question."""
+    return f"qnli question: {{candidate}} sentence: {facts}Will the user read it?"
 
 
 class AnswerSettings(TrainingSettings):

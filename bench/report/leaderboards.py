@@ -60,7 +60,7 @@ def _lines(
     mixed = len({row["section"] for row in results.rows.values()}) > 1
     lines = []
     for model, row in results.rows.items():
-        letters = ",".join(map(footnotes.letter, captions.row_notes(results, model)))
+        letters = ",".join(sorted(map(footnotes.letter, captions.row_notes(results, model))))
         cells = []
         for slice_name, metric in columns:
             record: dict[str, Any] = found.get((model, slice_name, metric), {})

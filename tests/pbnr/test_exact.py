@@ -41,27 +41,20 @@ def test_equals_transformers(make, split, backbone):
 
 
 @pytest.mark.parametrize(
-    ("name", "hidden", "prompt"),
+    ("name", "hidden", "tag", "facts"),
     [
-        ("pbnr-1-1", (), "The user read N000001, N000002. question: Will the user read N000000?"),
-        ("pbnr-2-1", (), "The user likes b, c. The user read N000001, N000002. question: Will the user read N000000?"),
-        ("pbnr-2-1", ["history"], "The user likes b, c. The user read nothing. question: Will the user read N000000?"),
-        ("pbnr-1-2-star", (), "The user read N000001, N000002. question: Will the user read N000000 (popular)?"),
-        (
-            "pbnr-3-3-star",
-            (),
-            "The user read N000001, N000002. The user now wants more diverse topics. "
-            "question: Will the user read N000000 (diverse)?",
-        ),
+        ("pbnr-1-1", (), "", "The user read N000001, N000002."),
+        ("pbnr-2-1", (), "", "The user likes b, c. The user read N000001, N000002."),
+        ("pbnr-2-1", ["history"], "", "The user likes b, c. The user read nothing."),
+        ("pbnr-1-2-star", (), " (popular)", "The user read N000001, N000002."),
+        ("pbnr-3-3-star", (), " (diverse)", "The user read N000001, N000002. The user now wants more diverse topics."),
     ],
 )
-def test_prompts(make, split, name, hidden, prompt):
+def test_prompts(make, split, name, hidden, tag, facts):
     model = built(make(name, article="{title}", history=2), split)
     part = impressions([[1, 0], [1, 0], [0, 1], [1, 0]], histories=[[1, 1, 2]] * 4, categories="abc")
-    assert (
-        model.explain(part.take(slice(3, 4)).requests().seen_by(model.inputs, click_log(part)).without(hidden))[0]
-        == f"qnli sentence: {prompt}"
-    )
+    requests = part.take(slice(3, 4)).requests().seen_by(model.inputs, click_log(part)).without(hidden)
+    assert model.explain(requests)[0] == f"qnli question: N000000{tag} sentence: {facts} Will the user read it?"
 
 
 def test_tags_come_from_the_history_that_the_model_sees(make, split):
@@ -78,21 +71,19 @@ def test_a_long_prompt_loses_its_oldest_clicks(make, split):
     prompts, titles = Prompts.of(requests, model.config, model.tokenizer), split.articles.title.to_pylist()
     assert ((prompts.tokens.lengths > 505) & (prompts.tokens.lengths <= 512)).all()
     for text, candidate in zip(model.explain(requests), (0, 150), strict=True):
-        assert text.endswith(f"{titles[candidate]}?") and f"{titles[199 % 160]}. question: Will the user read" in text
+        assert f"{titles[candidate]} sentence:" in text and text.endswith(
+            f"{titles[199 % 160]}. Will the user read it?"
+        )
     assert len(set(model.score(requests))) == 2
 
 
 def test_a_huge_candidate_keeps_its_start_and_the_question(make, split):
-    model, part = (
-        built(make("pbnr-1-3-star", article="{title}"), split),
-        impressions([[1, 0]], histories=[[1]]),
-    )
+    model, part = (built(make("pbnr-1-3-star", article="{title}"), split), impressions([[1, 0]], histories=[[1]]))
     part = replace(part, articles=replace(part.articles, title=pa.array(["chef " * 900, "soup"])))
     huge, usual = model.explain(part.requests())
-    assert huge.startswith("qnli sentence: The user read nothing. question: Will the user read chef") and huge.endswith(
-        "(personal)?"
-    )
-    assert usual == "qnli sentence: The user read soup. question: Will the user read soup (personal)?"
+    assert huge.startswith("qnli question: chef")
+    assert huge.endswith("(personal) sentence: The user read nothing. Will the user read it?")
+    assert usual == "qnli question: soup (personal) sentence: The user read soup. Will the user read it?"
 
 
 def test_lambda_changes_the_weights(make, split):

@@ -60,11 +60,7 @@ def test_recommendations(cli, tiny_config, small, split):
     user = split.test.users[0].as_py()
     ranked = bench.recommend("nrms", user=user, top=1000)
     stored = dict(
-        zip(
-            split.articles.ids.take(split.test.candidates[0]).to_pylist(),
-            bench.Results().scores("nrms"),
-            strict=False,
-        )
+        zip(split.articles.ids.take(split.test.candidates[0]).to_pylist(), bench.Results().scores("nrms"), strict=False)
     )
     assert {item.id: item.score for item in ranked if item.id in stored} == pytest.approx(stored, abs=1e-5)
     assert [item.score for item in ranked] == sorted((item.score for item in ranked), reverse=True)
@@ -72,10 +68,7 @@ def test_recommendations(cli, tiny_config, small, split):
     typed = ("--read", "food: Chef bakes [red]", "--candidate", "soccer: A new goal", "--show-prompt")
     output = cli("recommend", "--model", "pbnr-2-1", "--interests", "music, food", *typed).stdout
     assert "P(yes) 0." in output
-    assert (
-        "The user likes music, food. The user read food: Chef bakes [red]. "
-        "question: Will the user read soccer: A new goal?" in output
-    )
+    assert "soccer: A new goal sentence: The user likes music, food. The user read food: Chef bakes [red]." in output
     assert "more diverse topics" in cli("recommend", "--model", "pbnr-3-3-star", "--want", "diverse", *typed).stdout
     scores = [bench.recommend("pbnr-cached", user=user, want=want)[0].score for want in (None, "diverse", "similar")]
     assert len(set(scores)) == 3
