@@ -98,7 +98,7 @@ class GRU(nn.Module):
 
     def __init__(self, size: int, state_size: int) -> None:
         super().__init__()
-        self.from_input, self.from_state = (nn.Linear(size, 3 * state_size), nn.Linear(state_size, 3 * state_size))
+        self.from_input, self.from_state = nn.Linear(size, 3 * state_size), nn.Linear(state_size, 3 * state_size)
 
     def forward(self, sequences: Sequences, state: Tensor) -> Tensor:
         layout, positions = sequences.layout, sequences.layout.rows.positions

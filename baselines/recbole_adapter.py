@@ -117,7 +117,7 @@ class SASRec(TorchRecommender):
 
     def _item_codes(self, articles: Articles) -> np.ndarray:
         if articles is not self._catalogue:
-            self._catalogue, self._codes = (articles, find(pa.array(_identities(articles)), pa.array(self.items)) + 2)
+            self._catalogue, self._codes = articles, find(pa.array(_identities(articles)), pa.array(self.items)) + 2
         return self._codes
 
     def _interaction(self, requests: Requests) -> dict[str, Tensor]:

@@ -71,7 +71,7 @@ def _blocks(file: File) -> Iterator[tuple[Lines, list[pa.Array]]]:
         raise BenchError(f"{head.where(0)}: the columns must be {_COLUMNS}, in that order. Is the file cut off?")
     for lines in chain([head], blocks):
         # No cell of this file has quotes of its own.
-        yield (lines, [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]])
+        yield lines, [pc.ascii_trim(column, ' "') for column in lines.columns(len(cells))[time_at - 2 : time_at + 3]]
 
 
 def _check_header(cells: list[str], file: File) -> None:

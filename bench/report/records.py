@@ -53,7 +53,7 @@ def metric_records(results: Results, slice_name: str, metric: str) -> list[Recor
     corrected, below = np.full((len(models),) * 2, np.nan), np.zeros(len(models), bool)
     if tests and rivals:
         among = np.ix_(rivals, rivals)
-        corrected[among], below[rivals] = (holm_over_pairs(tests.p[among]), below_best(means[rivals], tests.p[among]))
+        corrected[among], below[rivals] = holm_over_pairs(tests.p[among]), below_best(means[rivals], tests.p[among])
     records = []
     for at in present:
         margin = np.nan if column.margins is None else column.margins[at]

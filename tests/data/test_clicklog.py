@@ -51,7 +51,7 @@ def test_repeated_clicks_count_at_any_batch_size():
 
 
 def test_clicks_at_or_after_the_request_change_nothing():
-    part, later = (impressions([[1, 0], [0, 1]], times=[5, 9]), impressions([[0, 1]] * 1000, times=[9, 10] * 500))
+    part, later = impressions([[1, 0], [0, 1]], times=[5, 9]), impressions([[0, 1]] * 1000, times=[9, 10] * 500)
     assert live(part, part, later).clicks().tolist() == [0, 0, 1, 0]
 
 

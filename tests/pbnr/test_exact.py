@@ -78,7 +78,7 @@ def test_a_long_prompt_loses_its_oldest_clicks(make, split):
 
 
 def test_a_huge_candidate_keeps_its_start_and_the_question(make, split):
-    model, part = (built(make("pbnr-1-3-star", article="{title}"), split), impressions([[1, 0]], histories=[[1]]))
+    model, part = built(make("pbnr-1-3-star", article="{title}"), split), impressions([[1, 0]], histories=[[1]])
     part = replace(part, articles=replace(part.articles, title=pa.array(["chef " * 900, "soup"])))
     huge, usual = model.explain(part.requests())
     assert huge.startswith("qnli question: chef")

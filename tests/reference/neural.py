@@ -68,7 +68,7 @@ class Plain(nn.Module):
         super().__init__()
         self.model, self.name, fast = model, type(model).__name__, model.network
         self.words = nn.Embedding.from_pretrained(fast.words.weight.detach().clone(), freeze=False)
-        self.dropout, self.no_clicks = (nn.Dropout(model.config.dropout), nn.Parameter(fast.no_clicks.detach().clone()))
+        self.dropout, self.no_clicks = nn.Dropout(model.config.dropout), nn.Parameter(fast.no_clicks.detach().clone())
         fields = next(module for module in fast.article.modules() if hasattr(module, "texts"))
         self.texts = nn.ModuleDict({name: Stack(encoder) for name, encoder in fields.texts.items()})
         self.codes = copy.deepcopy(fields.codes)
@@ -122,7 +122,7 @@ class Plain(nn.Module):
             return self.user(clicked, mask)
         users = torch.tensor(self.model.codes("user", requests.users)).long()
         kept = torch.rand(len(users)) >= self.model.config.user_masking * self.training
-        long_term, start = (self.long_term(users) * (kept & (users > 0))[:, None], self.model.config.mode == "ini")
+        long_term, start = self.long_term(users) * (kept & (users > 0))[:, None], self.model.config.mode == "ini"
         states, _ = self.gru(clicked, long_term[None] if start else None)
         last = states[torch.arange(len(users)), mask.sum(1) - 1]
         return last if start else torch.cat([last, long_term], 1)
