@@ -22,6 +22,15 @@ def _keep_freed_memory() -> None:
             mallopt(trim_threshold, 1 << 30)
 
 
+def _limit_kernel_caches() -> None:
+    """oneDNN keeps a kernel per shape, and ours differ in every batch. Its large caches fragment the heap without end.
+
+    Both sizes are read at the first bfloat16 product.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+
+
 def _native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -43,6 +52,7 @@ class Hardware:
     @staticmethod
     def choose(device: str = "auto", precision: str = "auto") -> "Hardware":
         _keep_freed_memory()
+        _limit_kernel_caches()
         if device == "cuda" and not torch.cuda.is_available():
             raise BenchError('device is "cuda", but torch finds no GPU.')
         if device != "cpu" and torch.cuda.is_available():

@@ -69,11 +69,12 @@ def stopping_at(step):
     return progress
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", ["lstur", "pbnr-1-1-star", "pbnr-cached"])
-def test_resuming_gives_the_very_same_scores(make, split, tmp_path, monkeypatch, name):
+def test_resuming_gives_the_very_same_scores(make, split, tmp_path, monkeypatch, name, precision):
     monkeypatch.setenv("NEWSBENCH_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr("bench.training.loop._SAVING_SHARE", 1e9)
-    settings = {"max_steps": 8, "validate_every": 3, "patience": 9}
+    settings = {"max_steps": 8, "validate_every": 3, "patience": 9, "precision": precision}
     with pytest.raises(Stop):
         fitted(make(name, **settings), split, FitContext(tmp_path, stopping_at(6)))
     steps = []
