@@ -46,6 +46,14 @@ class AdditivePooling(nn.Module):
         return sequences.weighted_sum(weights / totals.index_select(0, layout.owners))
 
 
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if query.is_cuda:
+        return functional.scaled_dot_product_attention(query, key, value)
+    # With heads this small, a CPU is quickest in float32, unfused, and with the softmax down columns.
+    with torch.autocast("cpu", enabled=False):
+        return (key @ query.mT).mul_(query.shape[-1] ** -0.5).softmax(-2).mT @ value
+
+
 class SelfAttention(nn.Module):
     """Multi-head attention without an output projection, as in NRMS."""
 
@@ -61,7 +69,7 @@ class SelfAttention(nn.Module):
             for project in self.project
         )
         attended = [
-            functional.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
+            _attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
             for q, k, v in zip(query, key, value, strict=True)
         ]
         joined = torch.cat([block.transpose(1, 2).flatten(0, 1) for block in attended])

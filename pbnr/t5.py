@@ -79,11 +79,11 @@ class Attention(_Sublayer):
     def _attend(self, projected: Tensor, bias: Tensor) -> Tensor:
         """From (sequences, length, 3 * inner) to (sequences, length, inner)."""
         query, key, value = projected.unflatten(2, (3, self.shape.heads, -1)).permute(2, 0, 3, 1, 4)
-        bias = bias[None, :, : query.shape[2], : query.shape[2]]
-        if self.training:  # the fused CPU kernel has neither dropout nor a gradient for the bias
-            mixed = self.dropout((query @ key.mT + bias).softmax(-1)) @ value
-        else:
+        bias = bias[None, :, : query.shape[2], : query.shape[2]].to(query.dtype)
+        if query.is_cuda and not self.training:
             mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
+        else:  # the fused CPU kernel has no dropout and no gradient for the bias, and is slow in bfloat16
+            mixed = self.dropout((query @ key.contiguous().mT).add_(bias).softmax(-1)) @ value
         return mixed.transpose(1, 2).flatten(2)
 
     def within_prompts(self, states: Tensor, layout: Layout, bias: Tensor) -> Tensor:

@@ -61,7 +61,8 @@ def built(name, split, **settings):
 
 
 def step_rate(step, steps):
-    step()  # the first one allocates the optimiser's state
+    for _ in range(steps):  # the first ones allocate the optimiser's state and grow the heap
+        step()
     return steps / seconds(lambda: [step() for _ in range(steps)])
 
 
@@ -93,8 +94,8 @@ def neural(name, split):
     training = Training(model, split.train, split.validation, bench.FitContext())
     plain = Plain(model, split.articles).train()
     optimizer, steps = torch.optim.Adam(plain.parameters(), 3e-4), iter(range(99))
-    theirs = step_rate(lambda: plain_step(plain.loss(training.sampler.examples(next(steps))), optimizer), 1)
-    report(f"{model.label} training, clicks/s", 128 * step_rate(training._step, 8), 128 * theirs)
+    theirs = step_rate(lambda: plain_step(plain.loss(training.sampler.examples(next(steps))), optimizer), 2)
+    report(f"{model.label} training, clicks/s", 128 * step_rate(training._step, 20), 128 * theirs)
     scoring(model, plain, split.test, "sample")
     if name == "nrms":
         test = simulated(1).dev
@@ -127,7 +128,7 @@ def pbnr(split):
     def step():
         plain_step(plain.loss(*pairs_of(model.explain(training.sampler.examples(next(steps))), 4), 0.4), optimizer)
 
-    report("PBNR training, pairs/s", 16 * step_rate(training._step, 3), 16 * step_rate(step, 3))
+    report("PBNR training, pairs/s", 16 * step_rate(training._step, 6), 16 * step_rate(step, 6))
 
 
 def cached(split):
