@@ -83,7 +83,7 @@ class Recommender(ABC):
     """Settings that are newer than the version. Left at their defaults, they do not make stored jobs run again."""
     choosing: ClassVar[tuple[str, ...]] = ()
     """Settings that choose parts, and so decide `config_type` and `part_versions`."""
-    seeded: ClassVar[bool] = True
+    seeded: bool = True
     """False if the seed changes nothing: the model then runs once however many seeds are asked for."""
     exact: ClassVar[bool] = False
     """True if the scores are the same on every machine, so that `bench check` allows no difference."""

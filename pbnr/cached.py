@@ -19,6 +19,8 @@ from bench.device import matmul_flops
 from bench.model import NameOrPath, Range, Recommender, Settings, shards_of
 from bench.text.sentences import sentence_vectors, typical_rows
 from bench.text.similarity import centred, compare, distilled, soft_maximum
+from pbnr.backbones.fast_t5 import answers_of
+from pbnr.backbones.t5_weights import store_outline, stored_outline
 from pbnr.pair_decoder import NOTES, REQUESTS, PairDecoder
 from pbnr.pooling import PooledEncoder
 from pbnr.prompts import describe, listing, tagged
@@ -76,8 +78,7 @@ class Cached(YesNoRecommender):
         return describe(requests.articles, rows, self.config.article)
 
     def build(self, train: Impressions) -> nn.Module:
-        t5, tokenizer = self._encoder.pretrained
-        self.adopt(tokenizer, t5.shape)
+        t5, self.tokenizer = self._encoder.pretrained
         pair_decoder = PairDecoder(t5.shape, self.config.decoder_layers, self.config.dropout)
         pair_decoder.decoder.load_state_dict(t5.decoder.state_dict(), strict=False)
         # All at once, so that the encoder gets full batches.
@@ -92,12 +93,17 @@ class Cached(YesNoRecommender):
         if self.config.teacher:
             taught = sentence_vectors(self.config.teacher, train.articles.title.take(typical))
             pair_decoder.projection = torch.from_numpy(distilled(pooled, taught))
-        yes, no = t5.output[self.answers[:, 0].tolist()]
+        yes, no = t5.output[answers_of(self.tokenizer).telling.tolist()]
         pair_decoder.tokens = torch.stack([t5.embedding[t5.shape.start_token], yes - no]).detach()
         return pair_decoder
 
     def rebuild(self, folder: Path) -> nn.Module:
-        return PairDecoder(self.stored_shape(folder), self.config.decoder_layers, self.config.dropout)
+        shape, self.tokenizer = stored_outline(folder)
+        return PairDecoder(shape, self.config.decoder_layers, self.config.dropout)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        store_outline(folder, self.network.shape, self.tokenizer)
 
     def optimizers(self) -> list[Optimizer]:
         # Three lone numbers would hardly move at the decoder's rate.

@@ -1,38 +1,41 @@
-"""PBNR as in the paper: T5 reads one prompt for each pair of a user and a candidate."""
+"""PBNR as in the paper: a language model answers one prompt for each user and candidate."""
 
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow.compute as pc
-import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Impressions, Requests
-from bench.data.ragged import Ragged, pair_keys
+from bench.data.ragged import pair_keys
 from bench.data.splits import Split
 from bench.errors import BenchError
-from bench.model import Range, Recommender, Settings
-from bench.training.sequences import Layout
-from pbnr.backbone import load_t5
+from bench.model import FitContext, Range, Recommender, Settings
+from bench.text.pretrained import load_config
+from pbnr.backbones.fast_t5 import FastT5
+from pbnr.backbones.loading import load_backbone
+from pbnr.backbones.protocol import Backbone
+from pbnr.backbones.t5 import T5
+from pbnr.backbones.t5_weights import has_outline, store_outline, stored_outline
 from pbnr.prompts import Prompts, describe, tagged
 from pbnr.settings import WANTS, PromptSettings, slots_of
-from pbnr.t5 import T5
 from pbnr.yes_no import YesNoRecommender, mixed_loss
 
 _SHARD_PROMPTS = {"cpu": 1500, "cuda": 100_000}
-_BATCH_TOKENS = {"cpu": 1 << 12, "cuda": 1 << 16}
 
 
 class PBNR(YesNoRecommender):
-    """T5 is fine-tuned to say whether the user will read the candidate."""
+    """A language model is fine-tuned to say whether the user will read the candidate."""
 
     version = 1
     Config: ClassVar[type[Settings]] = PromptSettings
-    defining = ("lambda", "template", "article", "tag", "trained_on", "backbone")
+    defining = ("lambda", "template", "article", "tag", "trained_on", "backbone", "fine_tune")
+    added_settings = (*YesNoRecommender.added_settings, "fine_tune")
     demo = {
+        "fine_tune": 3,
         "max_steps": 24,
         "learning_rate": 5e-4,
         "history": 3,
@@ -43,20 +46,39 @@ class PBNR(YesNoRecommender):
     }
     search_space = {"learning_rate": Range(1e-4, 3e-3, log=True), "dropout": Range(0.0, 0.2)}
     config: PromptSettings
-    network: T5
+    backbone: Backbone
 
     def __init__(self, config: Any = None, seed: int = 0) -> None:
         super().__init__(config, seed)
         extra = {"live": self.config.tag == "popular", "profile": "profile" in slots_of(self.config.template)}
         self.inputs = frozenset({"history", "text", *(name for name, used in extra.items() if used)})
+        self.seeded = self.config.fine_tune != "none"
 
     def build(self, train: Impressions) -> nn.Module:
-        t5, tokenizer = load_t5(self.config.backbone, self.config.dropout)
-        self.adopt(tokenizer, t5.shape)
-        return t5
+        return self._from_pretrained()
+
+    def _from_pretrained(self) -> nn.Module:
+        self.backbone = load_backbone(self.config.backbone, self.config.dropout, self.hardware.device)
+        return self.backbone.tuned(self.config.fine_tune)
+
+    def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:
+        if self.config.fine_tune != "none":
+            super().fit(train, validation, context)
+            return
+        self.network = self._from_pretrained()
+        context.report.update(self.hardware.describe(), parameters=0)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if isinstance(self.network, T5):
+            store_outline(folder, self.network.shape, self.backbone.tokenizer)
 
     def rebuild(self, folder: Path) -> nn.Module:
-        return T5(self.stored_shape(folder), self.config.dropout)
+        if not has_outline(folder):
+            return self._from_pretrained()
+        shape, tokenizer = stored_outline(folder)
+        self.backbone = FastT5(T5(shape, self.config.dropout), tokenizer, self.hardware.device)
+        return self.backbone.model
 
     @property
     def clicks_per_step(self) -> int:
@@ -74,39 +96,24 @@ class PBNR(YesNoRecommender):
         strays = (validation.labels == 1) & ~self._wanted(validation)
         return validation.judgeable & (validation.candidates.sum(strays) == 0)
 
-    def _states(self, tokens: Ragged, answers: np.ndarray) -> Tensor:
-        inputs = np.insert(answers, 0, self.shape.start_token, axis=1)
-        return self.network.decode(Layout(tokens, self.hardware.device), self.tensor(inputs))
-
-    def _yes_minus_no(self, states: Tensor) -> Tensor:
-        """In float32 whatever the precision, or near scores would tie."""
-        yes, no = self.network.output.index_select(0, self.tensor(self.answers[:, 0]))
-        return (states[:, 0].float() * (yes - no)).sum(-1)
-
     def optimizers(self) -> list[Optimizer]:
         return self.adamw(self.network.parameters())
 
+    def prompts(self, requests: Requests) -> Prompts:
+        worded = self.config.model_copy(update={"template": self.backbone.wording(self.config.template)})
+        return Prompts.of(requests, worded, self.backbone.tokenizer)
+
     def loss(self, examples: Requests) -> Tensor:
-        prompts = Prompts.of(examples, self.config, self.tokenizer)
+        prompts = self.prompts(examples)
         # A prompt that repeats with the same answer is computed once.
         distinct, places = np.unique(prompts.places * 2 + (examples.candidates.positions > 0), return_inverse=True)
-        targets = self.answers[distinct % 2]
-        states = self._states(prompts.tokens.take(distinct // 2), targets[:, :1])
-        vocabulary = nn.functional.linear(states, self.network.output).float().log_softmax(-1)
-        nll = -torch.gather(vocabulary, 2, self.tensor(targets)[..., None]).mean((1, 2))
-        logits = self._yes_minus_no(states)
+        answered = self.backbone.answer(prompts.tokens.take(distinct // 2), is_no=distinct % 2)
         grid = self.tensor(places.reshape(len(examples), -1))
-        return mixed_loss(nll[grid], logits[grid], self.config.lambda_)
+        return mixed_loss(answered.nll[grid], answered.yes_minus_no[grid], self.config.lambda_)
 
     def predict(self, requests: Requests) -> Tensor:
-        prompts = Prompts.of(requests, self.config, self.tokenizer)
-        by_length = np.argsort(prompts.tokens.lengths, kind="stable")
-        tokens = prompts.tokens.take(by_length)
-        logits = []
-        for batch in map(tokens.take, tokens.chunks(_BATCH_TOKENS[self.hardware.device.type])):
-            states = self._states(batch, np.zeros((len(batch), 0), int))
-            logits.append(self._yes_minus_no(states))
-        return torch.cat(logits)[self.tensor(np.argsort(by_length)[prompts.places])]
+        prompts = self.prompts(requests)
+        return self.backbone.score(prompts.tokens)[self.tensor(prompts.places)]
 
     def shards(self, requests: Requests) -> list[np.ndarray]:
         """Requests with the same context stay together, so that a prompt which they share is scored once."""
@@ -121,13 +128,22 @@ class PBNR(YesNoRecommender):
         return np.split(order, np.flatnonzero(np.diff(shard[order])) + 1)
 
     def operations(self, split: Split) -> tuple[float, float]:
-        """For T5-small, at about 3.5 letters a token."""
-        letters = pc.mean(
-            pc.utf8_length(describe(split.articles, split.test.candidates.values[:1000], self.config.article))
-        )
-        listed = np.minimum(split.test.history.lengths, self.config.history).mean() + 1
-        per_prompt = float(4e7 * (listed * letters.as_py() + len(self.config.template)) / 3.5)
-        return 3 * per_prompt * (1 + self.config.negatives), per_prompt
+        """At about 3.5 letters a token."""
+        backbone, test = load_config(self.config.backbone).get_text_config(), split.test
+        per_letter = 24 * backbone.num_hidden_layers * backbone.hidden_size**2 / 3.5
+        articles = describe(split.articles, test.candidates.values[:1000], self.config.article)
+        candidate = pc.mean(pc.utf8_length(articles)).as_py()
+        context = np.minimum(test.history.lengths, self.config.history).mean() * candidate + len(self.config.template)
+
+        def per_prompt(sharing: float) -> float:
+            return float(per_letter * (candidate + context / (1 if backbone.is_encoder_decoder else sharing)))
+
+        prompts = 1 + self.config.negatives
+        return 3 * prompts * per_prompt(prompts), per_prompt(test.candidates.lengths.mean())
+
+    def expected_seconds(self, split: Split) -> tuple[float, float]:
+        fitting, scoring = super().expected_seconds(split)
+        return 0.0 if self.config.fine_tune == "none" else fitting, scoring
 
     def facts(self, requests: Requests) -> dict[str, float]:
         if self.config.tag == "none":
@@ -141,5 +157,5 @@ class PBNR(YesNoRecommender):
         return self
 
     def explain(self, requests: Requests) -> list[str]:
-        prompts = Prompts.of(requests, self.config, self.tokenizer)
+        prompts = self.prompts(requests)
         return list(prompts.texts.take(prompts.places).to_pylist())

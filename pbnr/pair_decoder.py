@@ -5,8 +5,8 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
+from pbnr.backbones.t5 import Decoder, Shape
 from pbnr.settings import WANTS
-from pbnr.t5 import Decoder, Shape
 
 REQUESTS = ("none", "diverse", "similar")
 NOTES = [

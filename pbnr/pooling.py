@@ -10,8 +10,8 @@ from bench.data.ragged import Ragged
 from bench.text.pretrained import tokenize_within
 from bench.text.vector_cache import MAX_TOKENS, VectorCache
 from bench.training.sequences import Layout
-from pbnr.backbone import load_t5
-from pbnr.t5 import T5
+from pbnr.backbones.t5 import T5
+from pbnr.backbones.t5_weights import load_t5
 
 _TOKENS_AT_ONCE = 4096
 _METHOD = "mean of T5's encoder, version 1"

@@ -15,8 +15,8 @@ from bench.data.ragged import Ragged
 from bench.data.tags import is_diverse
 from bench.errors import BenchError
 from bench.text.pretrained import tokenize
+from pbnr.backbones.protocol import MAX_TOKENS
 from pbnr.settings import AnswerSettings, PromptSettings
-from pbnr.t5 import MAX_TOKENS
 
 NOTHING = "nothing"
 

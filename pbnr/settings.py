@@ -35,14 +35,25 @@ RECENT = "The user read {history}. "
 WANTS = {"diverse": "The user now wants more diverse topics. ", "similar": "The user now wants similar topics. "}
 
 
+_OPENING, _CLOSING = "qnli question: {candidate} sentence: ", "Will the user read it?"
+
+
 def prompt_stating(facts: str) -> str:
     """Markers and order are those of a task that T5 was pretrained on: whether a sentence bears on a question."""
-    return f"qnli question: {{candidate}} sentence: {facts}Will the user read it?"
+    return _OPENING + facts + _CLOSING
+
+
+def history_first(template: str) -> str:
+    """A prompt in T5's form, turned round for a model that reads from left to right. Any other stays as it is."""
+    if not (template.startswith(_OPENING) and template.endswith(_CLOSING)):
+        return template
+    facts = template.removeprefix(_OPENING).removesuffix(_CLOSING)
+    return facts + "Will the user read this article? Answer yes or no.\n{candidate}"
 
 
 class AnswerSettings(TrainingSettings):
     backbone: NameOrPath = "google-t5/t5-small"
-    """Any T5 or Flan-T5, by name or folder."""
+    """A language model, by name or folder. Cached PBNR needs a T5, Flan-T5 or mT5."""
     article: Description = "{subcategory}: {title}"
     """How an article is described. It may also use {category}, {abstract} and {entities}."""
     lambda_: Weight = 0.4
@@ -52,7 +63,7 @@ class AnswerSettings(TrainingSettings):
     popularity_percentile: float = Field(65.0, ge=0, le=100)
     """s: a candidate is popular if its live clicks are above this percentile of the articles clicked so far."""
     dropout: float = Field(0.1, ge=0, lt=1)
-    """Inside T5."""
+    """Inside the backbone's tuned layers."""
     weight_decay: float = Field(0.01, ge=0)
     """AdamW's decay."""
     warm_up: float = Field(0.05, ge=0, lt=1)
@@ -63,7 +74,9 @@ class AnswerSettings(TrainingSettings):
 
 class PromptSettings(AnswerSettings):
     template: Template = prompt_stating(RECENT)
-    """The prompt, with {history}, {candidate} and, if wanted, {profile}."""
+    """The prompt, with {history}, {candidate} and, if wanted, {profile}. T5's form is turned round for decoders."""
+    fine_tune: Literal["whole", "none"] | PositiveInt = "whole"
+    """What is trained: the "whole" backbone, "none" of it, or this many top layers."""
     tag: Literal["none", "popular", "diverse"] = "none"
     """Tag the candidate with this word where it applies, and with `personal` elsewhere."""
     trained_on: Literal["all", "diverse", "personal"] = "all"

@@ -106,9 +106,9 @@ def write_model(file, top="", sign="1", body="pass", name="Mine", base="bench.Re
     )
 
 
-def unpack_release():
-    """Into the working folder: `stored`, written by 0.2.0, with its data, tiny pretrained models and bench.toml."""
-    with zipfile.ZipFile(ROOT / "tests/fixtures/format-1-models.zip") as archive:
+def unpack_release(format=1):
+    """Into the working folder: `stored`, as 0.2.0 or 0.3.0 wrote it, with its data, tiny models and bench.toml."""
+    with zipfile.ZipFile(ROOT / f"tests/fixtures/format-{format}-models.zip") as archive:
         archive.extractall()
 
 

@@ -7,6 +7,8 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import (
     AutoConfig,
     AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
     BertConfig,
     BertModel,
     PreTrainedTokenizerFast,
@@ -59,3 +61,31 @@ def write_t5(folder, flan=False):
     if flan:
         model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) / 4)
     return _save(model, folder)
+
+
+_CHAT = (
+    "{% for message in messages %}( user ) {{ message.content }} ) {% endfor %}{{ '{' }} {{ strftime_now('%Y') }} ( "
+)
+_SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
+_GROUPED = _SIZES | {"num_key_value_heads": 2, "intermediate_size": 48, "head_dim": 8, "initializer_range": 0.2}
+LANGUAGE_MODELS = {
+    "llama": _GROUPED,
+    "qwen3": _GROUPED,
+    "mistral": _GROUPED | {"sliding_window": 6},
+    "gpt2": _SIZES | {"initializer_range": 0.2},
+    "bloom": _SIZES | {"initializer_range": 0.2},
+    "lfm2": _GROUPED | {"full_attn_idxs": [1]},
+    "mt5": {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_decoder_layers": 2, "num_heads": 3},
+    "bart": {"d_model": 32, "encoder_layers": 2, "decoder_layers": 2, "encoder_ffn_dim": 48, "decoder_ffn_dim": 48},
+}
+
+
+def write_language_model(folder, kind):
+    """The Llama has a chat template."""
+    torch.manual_seed(0)
+    special = {"pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 0}
+    config = AutoConfig.for_model(kind, vocab_size=len(_words()), **special, **LANGUAGE_MODELS[kind])
+    _save((AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM).from_config(config), folder)
+    if kind == "llama":
+        (folder / "chat_template.jinja").write_text(_CHAT)
+    return str(folder)

@@ -45,7 +45,7 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
         changed=sorted(changed, key=lambda key: key not in kind.defining),
         paths=[key for key, field in fields.items() if _is_path(field)],
         inputs=[known for known in INPUTS if known in instance.inputs],
-        seeded=kind.seeded,
+        seeded=instance.seeded,
         exact=kind.exact,
         forecasts=kind.expected_seconds is not Recommender.expected_seconds,
         search_space={key: _choices(choices) for key, choices in kind.search_space.items()},

@@ -32,20 +32,41 @@ def loading(name: str) -> Iterator[None]:
         ) from None
 
 
-def load_pretrained(name: str, model_class: str = "AutoModel") -> tuple[Any, Tokenizer]:
+def _load(name: str, kind: str, **options: Any) -> Any:
     import transformers
 
     revision = revision_of(name) or "main"
     with loading(name):
-        model, report = getattr(transformers, model_class).from_pretrained(
-            name, revision=revision, dtype=torch.float32, output_loading_info=True
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision).backend_tokenizer
+        return getattr(transformers, kind).from_pretrained(name, revision=revision, **options)
+
+
+def load_config(name: str) -> Any:
+    return _load(name, "AutoConfig")
+
+
+def load_tokenizer(name: str) -> Any:
+    return _load(name, "AutoTokenizer")
+
+
+def load_model(name: str, model_class: str, **changed_config: Any) -> Any:
+    model, report = _load(name, model_class, dtype=torch.float32, output_loading_info=True, **changed_config)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise BenchError(f"{name!r} is not the kind of model needed here: it has no weights for {missing[0]}.")
+    return model.eval()
+
+
+def fast_tokenizer(pretrained: Any) -> Tokenizer:
+    """What a tokenizer of transformers wraps, set neither to pad nor to cut."""
+    if not pretrained.is_fast:
+        raise BenchError(f"{pretrained.name_or_path!r} has no tokenizer that the library `tokenizers` can run.")
+    tokenizer: Tokenizer = pretrained.backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    return model.eval(), tokenizer
+    return tokenizer
+
+
+def load_pretrained(name: str, model_class: str = "AutoModel") -> tuple[Any, Tokenizer]:
+    return load_model(name, model_class), fast_tokenizer(load_tokenizer(name))
 
 
 def tokenize(tokenizer: Tokenizer, texts: list[str], special_tokens: bool = True) -> Ragged:

@@ -9,7 +9,6 @@ from scipy.special import expit
 from bench.data.impressions import click_log
 from bench.data.tags import is_diverse
 from bench.training.sampling import ClickSampler
-from pbnr.prompts import Prompts
 from tests.invented import asked, fitted, impressions, ragged
 from tests.reference.t5 import PlainT5, pairs_of
 from tests.tiny import write_t5
@@ -68,7 +67,7 @@ def test_a_long_prompt_loses_its_oldest_clicks(make, split):
     requests = replace(
         split.test.requests().take(slice(0, 1)), history=ragged([np.arange(200) % 160]), candidates=ragged([[0, 150]])
     )
-    prompts, titles = Prompts.of(requests, model.config, model.tokenizer), split.articles.title.to_pylist()
+    prompts, titles = model.prompts(requests), split.articles.title.to_pylist()
     assert ((prompts.tokens.lengths > 505) & (prompts.tokens.lengths <= 512)).all()
     for text, candidate in zip(model.explain(requests), (0, 150), strict=True):
         assert f"{titles[candidate]} sentence:" in text and text.endswith(

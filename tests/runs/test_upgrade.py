@@ -93,6 +93,21 @@ def test_damage_to_it_still_shows(cli, expected):
     assert f"{file} is damaged" in cli("table", "--results", "stored", status=1).stderr
 
 
+def test_a_folder_of_0_3_0_opens_whole_and_its_weights_and_jobs_serve(cli):
+    unpack_release(2)
+    expected, before = json.loads(Path("expected.json").read_text()), contents("stored")
+    records = json.loads(cli("table", "--results", "stored", "--format", "json").stdout)
+    found = {f"{r['model']}/{r['slice']}/{r['metric']}": r["value"] for r in records}
+    assert {key: found[key] for key in expected["records"]} == pytest.approx(expected["records"], abs=1e-8)
+    cli("report", "--results", "stored", "--output", "report.html")
+    for model, scores in expected["recommend"].items():
+        ranked = bench.recommend(model, user=expected["user"], top=1000, results=bench.Results("stored"))
+        assert {item.id: item.score for item in ranked} == pytest.approx(scores, abs=1e-4), model
+    assert contents("stored") == before
+    models = "mostpop,ctr,nrms,modern,pbnr-1-1-star,pbnr-cached,my_model.py:MyModel"
+    assert not done_again(cli("run", "--data", "data", "--results", "stored", "--models", models))
+
+
 def test_a_newer_format_is_refused(cli, small):
     Path("newer").mkdir()
     Path("newer/manifest.json").write_text('{"format": 3}')

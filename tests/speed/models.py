@@ -21,6 +21,7 @@ from bench.execution.environment import environment
 from bench.planning.loading import load_class
 from bench.planning.registry import ModelRef
 from bench.training.loop import Training
+from tests.reference.language_model import PlainLanguageModel
 from tests.reference.metrics import mind_metrics
 from tests.reference.modern import EVERY_PLAIN
 from tests.reference.t5 import PlainT5, pairs_of
@@ -137,6 +138,17 @@ def pbnr(split):
     report("PBNR training, pairs/s", 16 * step_rate(training.step, 6), 16 * step_rate(step, 6))
 
 
+def decoder_only(split):
+    model, exact = built("llm", split), built("llm", split, precision="float32")
+    plain, requests = PlainLanguageModel(model.config.backbone), split.test.sample(8).requests()
+    prompts, expected = model.explain(requests), []
+    model.score(requests.take(slice(0, 1)))
+    plain.yes_minus_no(prompts[:4])
+    ours, theirs = seconds(lambda: model.score(requests)), seconds(lambda: expected.extend(plain.yes_minus_no(prompts)))
+    report("Decoder-only scoring, prompts/s", len(prompts) / ours, len(prompts) / theirs)
+    print(f"    In float32, scores differ by at most {np.abs(exact.score(requests) - expected).max():.1e}.")
+
+
 def cached(split):
     model, requests = built("pbnr-cached", split), split.test.requests()
     model.score(requests)
@@ -150,6 +162,6 @@ if __name__ == "__main__":
     keep_freed_memory()  # as in a job's process
     print(environment().hardware, Hardware.choose().describe())
     print(f"{'':58} {'newsbench':>11} {'plain':>10} {'ratio':>8}")
-    data, others = sample(), {"metrics": metrics, "pbnr": pbnr, "cached": cached}
+    data, others = sample(), {"metrics": metrics, "pbnr": pbnr, "llm": decoder_only, "cached": cached}
     for chosen in sys.argv[1:] or ["nrms", "naml", "lstur", "tanr", *MODERN, *others]:
         others[chosen](data) if chosen in others else neural(chosen, data)

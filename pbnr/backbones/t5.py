@@ -13,8 +13,7 @@ from torch.nn import functional
 
 from bench.training.dropout import Dropout
 from bench.training.sequences import Layout
-
-MAX_TOKENS = 512
+from pbnr.backbones.protocol import MAX_TOKENS
 
 
 @dataclass(frozen=True)
@@ -116,6 +115,10 @@ class _Stack(nn.Module):
         self.bias, self.norm = _weight(shape.buckets, shape.heads), nn.RMSNorm(shape.size, shape.epsilon)
         self.register_buffer("buckets", torch.zeros(2 * MAX_TOKENS - 1, dtype=torch.long))
         self.dropout = Dropout(dropout)
+
+    def layers(self) -> list[nn.Module]:
+        sublayers = [stack for stack in (self.attention, self.cross, self.feed_forward) if stack]
+        return [nn.ModuleList(layer) for layer in zip(*sublayers, strict=True)]
 
     def position_bias(self, length: int) -> Tensor:
         """Shape (heads, query, key)."""

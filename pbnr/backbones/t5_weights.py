@@ -1,5 +1,8 @@
-"""Turning transformers' T5 into ours."""
+"""Getting our T5: from transformers' weights, or from a stored fit."""
 
+import json
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -7,15 +10,20 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from bench.errors import BenchError
-from bench.text.pretrained import load_pretrained
-from pbnr.t5 import MAX_TOKENS, T5, Shape
+from bench.files import read_json
+from bench.text.pretrained import load_config, load_pretrained
+from pbnr.backbones.protocol import MAX_TOKENS
+from pbnr.backbones.t5 import T5, Shape
+
+
+def is_t5(config: Any) -> bool:
+    return config.model_type in ("t5", "mt5") and config.feed_forward_proj in ("relu", "gated-gelu")
 
 
 def load_t5(name: str, dropout: float) -> tuple[T5, Tokenizer]:
-    model, tokenizer = load_pretrained(name, "T5ForConditionalGeneration")
-    config = model.config
-    if config.model_type != "t5" or config.feed_forward_proj not in ("relu", "gated-gelu"):
-        raise BenchError("The backbone must be a T5 or Flan-T5 model.")
+    if not is_t5(config := load_config(name)):
+        raise BenchError(f"This model needs a T5, Flan-T5 or mT5, and {name!r} is none. Exact PBNR takes others.")
+    model, tokenizer = load_pretrained(name, "AutoModelForSeq2SeqLM")
     shape = Shape(
         vocabulary=config.vocab_size,
         size=config.d_model,
@@ -27,7 +35,7 @@ def load_t5(name: str, dropout: float) -> tuple[T5, Tokenizer]:
         buckets=config.relative_attention_num_buckets,
         gated=config.is_gated_act,
         tied=torch.equal(model.lm_head.weight, model.shared.weight),
-        output_scale=config.d_model**-0.5 if config.scale_decoder_outputs else 1.0,
+        output_scale=config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0,
         epsilon=config.layer_norm_epsilon,
         start_token=config.decoder_start_token_id,
     )
@@ -37,6 +45,20 @@ def load_t5(name: str, dropout: float) -> tuple[T5, Tokenizer]:
     network = T5(shape, dropout)
     network.load_state_dict(weights)
     return network, tokenizer
+
+
+def store_outline(folder: Path, shape: Shape, tokenizer: Tokenizer) -> None:
+    """All but the weights."""
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+    (folder / "shape.json").write_text(json.dumps(asdict(shape)))
+
+
+def has_outline(folder: Path) -> bool:
+    return (folder / "shape.json").exists()
+
+
+def stored_outline(folder: Path) -> tuple[Shape, Tokenizer]:
+    return Shape(**read_json(folder / "shape.json")), Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
 def _stack_weights(stack: Any) -> dict[str, Tensor]:

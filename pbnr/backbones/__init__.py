@@ -1,0 +1,1 @@
+"""The language models that PBNR can ask, behind the one interface in `protocol`."""

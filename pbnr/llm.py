@@ -1,0 +1,19 @@
+"""A language model as a ranker, with no training."""
+
+from bench.model import with_defaults
+from pbnr.exact import PBNR
+from pbnr.settings import RECENT, PromptSettings, history_first, prompt_stating
+
+
+class LLM(PBNR):
+    """An untrained language model is asked whether the user will read the candidate."""
+
+    label = "LLM"
+    Config = with_defaults(
+        PromptSettings,
+        backbone="HuggingFaceTB/SmolLM2-135M-Instruct",
+        fine_tune="none",
+        template=history_first(prompt_stating(RECENT)),
+    )
+    demo = {"history": 2, "article": "{title}"}
+    search_space = {"history": [1, 3, 5, 10], "article": ["{subcategory}: {title}", "{title}"]}
