@@ -4,10 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bench.commands.attach import attach as attach
     from bench.commands.audit import audit as audit
     from bench.commands.check import check as check
     from bench.commands.exporting import export as export
     from bench.commands.importing import import_predictions as import_predictions
+    from bench.commands.recipe import recipe as recipe
     from bench.commands.recommend import recommend as recommend
     from bench.commands.run import ModelsFailed as ModelsFailed
     from bench.commands.run import run as run
@@ -17,12 +19,16 @@ if TYPE_CHECKING:
     from bench.data.impressions import Requests as Requests
     from bench.data.sources import load as load
     from bench.errors import BenchError as BenchError
+    from bench.evaluation.metric import Metric as Metric
+    from bench.evaluation.metric import Slice as Slice
+    from bench.evaluation.metric import SliceMetric as SliceMetric
     from bench.model import FitContext as FitContext
     from bench.model import Range as Range
     from bench.model import Recommender as Recommender
     from bench.model import Settings as Settings
     from bench.report.comparison import compare as compare
     from bench.report.page import write_report as write_report
+    from bench.report.studies import plot as plot
     from bench.report.tables import table as table
     from bench.results.results import Results as Results
 
@@ -30,10 +36,14 @@ _MODULES = {
     "data.impressions": ("Impressions", "Requests"),
     "data.sources": ("load",),
     "errors": ("BenchError",),
+    "evaluation.metric": ("Metric", "Slice", "SliceMetric"),
     "model": ("FitContext", "Range", "Recommender", "Settings"),
     "report.comparison": ("compare",),
     "report.page": ("write_report",),
+    "report.studies": ("plot",),
     "report.tables": ("table",),
+    "commands.attach": ("attach",),
+    "commands.recipe": ("recipe",),
     "commands.audit": ("audit",),
     "commands.check": ("check",),
     "commands.exporting": ("export",),

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -107,6 +107,14 @@ class Recommender(ABC):
     @classmethod
     def part_versions(cls, settings: Mapping[str, Any]) -> dict[str, int | str]:
         return {}
+
+    def depends_on(self) -> Sequence[str]:
+        """The rows whose scores this model gets, as `requests.scores[name]` and `validation.scores[name]`."""
+        return ()
+
+    def learns_from_scores(self) -> bool:
+        """Whether `fit` needs those rows' validation scores, which take time to make."""
+        return type(self).fit is not Recommender.fit
 
     def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:  # noqa: B027
         """Learn from `train`; use `validation` to choose among what was learned."""

@@ -20,16 +20,20 @@ def script_of(address: object) -> Path | None:
     return Path(file).expanduser().resolve() if file.endswith(".py") else None
 
 
-def run_script(file: Path, name: str) -> ModuleType:
-    """The file as a module of that name. It and its helpers stay in the process, which must be the model's own."""
+def run_script(file: Path, name: str, afresh: bool = False) -> ModuleType:
+    """The file as a module of that name. It and its helpers stay in the process."""
     if file not in _modules:
         # The modules beside the file win over those of any other local folder, such as the working one.
         folders = [Path(entry).resolve() for entry in sys.path]
         local = [at for at, folder in enumerate(folders) if folder.is_dir() and not is_library(folder)]
         sys.path.insert(min(local, default=len(sys.path)), str(file.parent))
+    if file not in _modules or afresh:
         spec = spec_from_file_location(name, file)
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(module)
+        if afresh:  # cached bytecode would miss an edit of the same size within the same second
+            exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        else:
+            spec.loader.exec_module(module)
         _modules[file] = module
     return _modules[file]

@@ -1,9 +1,9 @@
 """What every PBNR model can be told."""
 
 from string import Formatter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from bench.data.articles import FIELDS
 from bench.data.tags import DIVERSITY_WINDOW
@@ -87,3 +87,15 @@ class PromptSettings(AnswerSettings):
     """Pairs of a click and a non-click per step."""
     epochs: PositiveInt = 30
     """The most passes over the training clicks."""
+    learning_rate: PositiveFloat = 1e-3
+    """AdamW's peak step size. The default falls with a max_steps under 10,000, down to 1e-4 at 1,000."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gentler_when_short(cls, given: Any) -> Any:
+        """A short run cannot learn again what the paper's rate makes the backbone forget."""
+        if not isinstance(given, dict) or type(given.get("max_steps")) not in (int, float) or "learning_rate" in given:
+            return given
+        if given.get("fine_tune", cls.model_fields["fine_tune"].default) == "none":
+            return given
+        return given | {"learning_rate": min(max(given["max_steps"], 1000), 10_000) / 10**7}

@@ -1,6 +1,7 @@
 """Thin commands over the Python API. Each imports what it needs when it runs, so that --help is instant."""
 
 import errno
+import io
 import logging
 import sys
 from typing import Any
@@ -15,6 +16,14 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: a progress bar replaces the stream, to keep messages above itself.
         print(printable(self.format(record)), file=sys.stderr)
+
+
+def _write_any_text() -> None:
+    """Files and pipes get UTF-8, whatever the system's encoding. A terminal keeps its own, and escapes the rest."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
 
 
 class _Commands(click.Group):
@@ -37,6 +46,7 @@ class _Commands(click.Group):
 @click.option("--debug", is_flag=True, help="Show tracebacks.")
 def main(debug: bool) -> None:
     """Benchmark news recommenders. Start with `bench run --models all`, then `bench table --format latex`."""
+    _write_any_text()
     logger = logging.getLogger("bench")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.DEBUG if debug else logging.INFO)

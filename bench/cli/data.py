@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 @click.group("data")
 def group() -> None:
-    """Describe or simulate data."""
+    """Describe or simulate data, or attach it to results."""
 
 
 @group.command()
@@ -51,6 +51,16 @@ def simulate(folder: Path, shape: str, scale: float, seed: int) -> None:
         raise BenchError(f"{folder} is not empty. Name a new folder.")
     simulation.simulate(folder, simulation.SHAPES[shape].scaled(scale), seed)
     log.info("Wrote synthetic data. Use it with --data %s", folder)
+
+
+@group.command()
+@options.data(None, "Where the run's data lies now, if it has moved.")
+@options.results
+def attach(data: str | None, results: str | None) -> None:
+    """Give a results folder what every metric needs. Nothing is trained."""
+    import bench
+
+    log.info("%s now gives every metric without the data.", bench.attach(bench.Results(results), data).store.path)
 
 
 COMMANDS = [group]

@@ -51,7 +51,7 @@ def import_(
     """Add another tool's predictions as a row: prediction.txt, its zip, or a scores file."""
     import bench
     from bench.execution.experiment import Experiment
-    from bench.report.leaderboards import leaderboard
+    from bench.report.leaderboards import overview
 
     if data is None and (split != "default" or test_sample):
         raise bench.BenchError("--split and --test-sample describe --data. Give it too.")
@@ -61,7 +61,7 @@ def import_(
         stored = bench.Results(experiment.store.path, fingerprint=experiment.register().fingerprint)
     imported = bench.import_predictions(stored, file, name, no_history)
     if imported.split.labelled:
-        options.show([leaderboard(imported, "mind")])
+        options.show([overview(imported)])
 
 
 COMMANDS = [export, import_]

@@ -22,8 +22,10 @@ def models(names: tuple[str, ...], settings: dict[str, Any], config: str | None)
     from bench.commands.run import name_absent_extras
     from bench.planning.overrides import Overrides
     from bench.planning.planner import Planner
+    from bench.plugins import installed
 
-    for row in Planner(Overrides.gather(config, settings), demo=False).rows(",".join(names) or "all"):
+    asked = ",".join(names or ["all", *installed("bases")])
+    for row in Planner(Overrides.gather(config, settings), demo=False).rows(asked):
         about = row.description
         lines = [f"{row.name}  ({', '.join(about.inputs) or 'no inputs'})", f"    {about.summary}"]
         if names:

@@ -70,6 +70,7 @@ split = click.option("--split", default="default", show_default=True, metavar="N
 test_sample = click.option("--test-sample", type=POSITIVE, metavar="N", help="Score a fixed sample of N impressions.")
 table_format = click.option("--format", default="text", metavar="FORMAT", help="text, latex, markdown, csv or json.")
 metric = click.option("--metric", default="auc", show_default=True, metavar="NAME")
+config = click.option("--config", metavar="FILE", help="Settings to read in place of ./bench.toml.")
 settings = combined(
     click.option(
         "--set",
@@ -79,12 +80,12 @@ settings = combined(
         metavar="MODEL.KEY=VALUE",
         help="Override a setting of a model or group.",
     ),
-    click.option("--config", metavar="FILE", help="Settings to read in place of ./bench.toml."),
+    config,
 )
 jobs = combined(
-    data(),
-    split,
-    click.option("--seeds", type=POSITIVE, default=1, metavar="N", help="Train each model N times."),
+    data(None, "demo (the default), mind-small, mind-large or a path."),
+    click.option("--split", metavar="NAME", help="default or paper."),
+    click.option("--seeds", type=POSITIVE, metavar="N", help="Train each model N times."),
     settings,
     results,
     click.option("--workers", type=POSITIVE, metavar="N", help="Run jobs in N local processes."),

@@ -11,6 +11,7 @@ from bench.errors import BenchError
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from bench.commands.sweep import Series
     from bench.results.results import Results
 
 log = logging.getLogger(__name__)
@@ -36,55 +37,65 @@ def _watched(start: "Callable[..., Results]", show: "Callable[[Results], None]",
 
 
 @click.command()
-@click.option("--models", required=True, metavar="MODELS", help=_MODELS)
+@click.option("--models", metavar="MODELS", help=_MODELS)
 @options.test_sample
 @options.jobs
-def run(models: str, **arguments: Any) -> None:
+def run(models: str | None, **arguments: Any) -> None:
     """Train and score models, and print the leaderboard."""
     import bench
     from bench.cli.showing import mention_other_splits
-    from bench.report.leaderboards import leaderboard
+    from bench.report.leaderboards import overview
 
     def show(results: "Results") -> None:
-        options.show([leaderboard(results, "mind")])
+        options.show([overview(results)])
         mention_other_splits(results)
         log.info("Results are in %s. See `bench table` and `bench report`.", results.store.path)
 
     _watched(bench.run, show, models, **arguments)
 
 
+def _series(words: tuple[str, ...]) -> "list[Series]":
+    """A word with `=` belongs to the name before it."""
+    from bench.planning.overrides import parse_values
+
+    series: list[Series] = []
+    for word in words:
+        key, equals, values = word.partition("=")
+        if not equals:
+            series.append(word)
+        elif series and isinstance(series[-1], str):
+            series[-1] = (series[-1], key, parse_values(values))
+        else:
+            raise BenchError(f"Name a model before {word}, as in: nrms {word}.")
+    if len(series) > 1 and all(isinstance(one, str) for one in series):
+        from bench.commands.sweep import studies
+
+        if not studies().keys() & set(series):
+            raise BenchError(f"Give the values too, as in {words[-1]}=0.1,0.2.")
+    return series
+
+
 @click.command()
-@click.argument("model", metavar="MODEL|STUDY")
-@click.argument("setting", metavar="[KEY=v1,v2,...]", required=False)
-@click.option("--metric", metavar="NAME", help="Draw only this metric.")
+@click.argument("words", metavar="MODELS KEY=v1,v2,... | STUDY | ROW ...", nargs=-1, required=True)
+@click.option("--metric", metavar="[SLICE/]METRIC", help="Draw only this metric.")
+@click.option("--against", metavar="[SLICE/]METRIC", help="Draw it against this metric, not against the setting.")
+@click.option("--output", metavar="FILE", help="Where the figure goes; by default figures/ in the results folder.")
 @options.test_sample
 @options.jobs
-def sweep(model: str, setting: str | None, metric: str | None, **arguments: Any) -> None:
-    """Run a setting over several values and draw the curve.
+def sweep(words: tuple[str, ...], output: str | None, **arguments: Any) -> None:
+    """Run a setting over several values and draw the curve. Several series may follow each other.
 
     The paper's studies go by name: control, lambda, diversity-window and popularity-percentile.
     """
-    import re
-
     import bench
-    from bench.errors import unknown
-    from bench.evaluation.names import METRICS
-    from bench.planning.overrides import parse_values
-    from bench.report.figures import save_figure
-    from bench.report.studies import study_figure, study_tables
-
-    key, equals, values = (setting or "").partition("=")
-    if setting and not equals:
-        raise BenchError(f"Give the values too, as in {key}=0.1,0.2.")
-    if metric and metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
+    from bench.report.studies import plot, study_tables
 
     def show(study: "Results") -> None:
         options.show(study_tables(study))
-        stem = study.store.path / "figures" / re.sub(r"[^\w.-]", "_", study.board)
-        log.info("Saved %s", ", ".join(map(str, save_figure(study_figure(study, metric), stem))))
+        log.info("Saved %s", ", ".join(map(str, plot(study, output=output))))
 
-    _watched(bench.sweep, show, model, key or None, parse_values(values), **arguments)
+    first, *beside = _series(words)
+    _watched(bench.sweep, show, *([first] if isinstance(first, str) else first), beside=beside, **arguments)
 
 
 @click.command()

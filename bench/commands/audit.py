@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from bench.commands.other_catalogue import extended, moved, score_with_log
+from bench.commands.other_catalogue import extended, invented_scores, moved, score_with_log
 from bench.data.ragged import Ragged
 from bench.data.sources import load
 from bench.data.splits import Split
@@ -20,7 +20,8 @@ from bench.isolation.processes import ProcessEnded
 from bench.model import FitContext, Recommender
 from bench.planning.loading import instance_of, load_class
 from bench.planning.overrides import Overrides
-from bench.planning.planner import Planner, Row
+from bench.planning.planner import Planner
+from bench.planning.rows import Row
 from bench.planning.watch import Watch
 from bench.state import NotSavable
 
@@ -50,7 +51,7 @@ class _Audit:
         self.scores = score_with_log(self.model, self.asked, *self.log)
 
     def fitted(self, split: Split) -> Recommender:
-        fit_model(model := self.make(), split, FitContext())
+        fit_model(model := self.make(), split, FitContext(), invented_scores(model, split.validation))
         return model
 
     def empty_histories(self) -> None:

@@ -31,12 +31,9 @@ def reference_file(results: Results, against: str | Path | None) -> Path:
 def _runs(results: Results, model: str) -> dict[str, np.ndarray]:
     """Each checked value, per seed."""
     at = list(results.rows).index(model)
-    found = {
-        f"{name}/{metric}": results.columns[name][metric].seed_means[at]
-        for name, metrics in CHECKED.items()
-        for metric in metrics
-        if metric in results.columns.get(name, {})
-    }
+    metrics, slices = ({one.name for one in some} for some in (results.metrics, results.slices))
+    names = [f"{part}/{one}" for part, some in CHECKED.items() for one in some if part in slices and one in metrics]
+    found = {name: column.seed_means[at] for name, column in zip(names, results.measure(names), strict=True)}
     return {name: runs for name, runs in found.items() if np.isfinite(runs).all()}
 
 

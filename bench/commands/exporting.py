@@ -4,7 +4,6 @@ import logging
 import sys
 import zipfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +46,7 @@ def export(
         if results.split.sampled_from or results.split.options.split != "default":
             log.warning("This covers only the run's test impressions. For a whole file, give it as --data.")
     else:
-        progress = partial((observer or Observer()).progress, model, "scoring")
-        truth, scores = Trained.find(results, model, seed).use(score_other, view, data, progress=progress)
+        truth, scores = score_other(Trained.find(results, model, seed), view, data, observer or Observer())
     if results.split.synthetic:
         log.warning("These predictions come from a model fitted on synthetic data.")
     blocks = _blocks(truth, scores, format)

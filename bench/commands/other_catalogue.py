@@ -10,8 +10,14 @@ from bench.data.impressions import Impressions, click_log
 from bench.model import Recommender, checked_scores
 
 
+def invented_scores(model: Recommender, asked: Impressions) -> dict[str, np.ndarray]:
+    """Stand-ins for the rows that the model depends on, which follow a candidate wherever it goes."""
+    return {name: asked.pair_hashes(seed + 1) / 2.0**64 for seed, name in enumerate(model.depends_on())}
+
+
 def score_with_log(model: Recommender, asked: Impressions, *log: Impressions) -> np.ndarray:
-    return checked_scores(model, asked.requests().seen_by(model.inputs, click_log(*log)))
+    requests = asked.requests().with_scores(invented_scores(model, asked))
+    return checked_scores(model, requests.seen_by(model.inputs, click_log(*log)))
 
 
 def extended(articles: Articles) -> tuple[Articles, np.ndarray]:

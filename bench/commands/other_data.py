@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +10,28 @@ import numpy as np
 from bench.commands.other_catalogue import catalogue_dependence
 from bench.commands.trained import Trained
 from bench.data import hub
-from bench.data.hashing import hash_rows, hash_strings, mix
+from bench.data.hashing import fingerprint, hash_rows, hash_strings, mix
 from bench.data.impressions import Impressions, click_log
 from bench.data.readers import locate
 from bench.data.sources import path_of, read_periods
 from bench.data.splits import content_of, moment
 from bench.errors import BenchError
 from bench.evaluation.truth import Truth
+from bench.execution.observer import Observer
 from bench.execution.shards import Shard, in_view
 from bench.files import key_of
 
 log = logging.getLogger(__name__)
 
 
-def score_other(
-    trained: Trained, view: str, data: str | Path, progress: Callable[[int, int], None]
+def score_other(trained: Trained, view: str, data: str | Path, observer: Observer) -> tuple[Truth, np.ndarray]:
+    """Each source first, in its own process. Candidates stand in order of content, so their scores line up."""
+    given = {name: score_other(source, view, data, observer)[1] for name, source in trained.sources.items()}
+    return trained.use(_score, view, data, given, progress=partial(observer.progress, trained.name, "scoring"))
+
+
+def _score(
+    trained: Trained, view: str, data: str | Path, given: dict[str, np.ndarray], progress: Callable[[int, int], None]
 ) -> tuple[Truth, np.ndarray]:
     model = trained.load()
     other, known = _read_other(trained, data, "live" in model.inputs)
@@ -32,9 +40,10 @@ def score_other(
         log.warning("These impressions have no labels, so live counts stop at %s.", moment(last))
     if problem := catalogue_dependence(model, other):
         raise BenchError(f"{trained.name} cannot score other data: {problem}")
-    requests = in_view(other.requests().seen_by(model.inputs, click_log(*known, other)), view)
+    requests = in_view(other.requests().with_scores(given).seen_by(model.inputs, click_log(*known, other)), view)
     scores = np.empty(len(other.labels))
-    folder = trained.store.scores(key_of(trained.score_key, trained.job.weights, content_of(*known, other)))
+    content = fingerprint(content_of(*known, other), *given.values())
+    folder = trained.store.scores(key_of(trained.score_key, trained.job.weights, content))
     with folder.lock():
         if trained.is_doubtful:  # shards of an earlier try may come from other code
             folder.remove()

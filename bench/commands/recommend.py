@@ -37,7 +37,6 @@ class _Question:
     candidates: list[str]
     want: str | None
     interests: list[str]
-    top: int
 
 
 def _with_typed(articles: Articles, headlines: Sequence[str]) -> Articles:
@@ -84,11 +83,17 @@ def recommend(
     """Rank typed `candidates`, or else the articles shown last, for a user's history and the headlines `read`."""
     if want is not None and want not in WANTS:
         raise unknown("wish", want, WANTS)
-    question = _Question(user, list(read), list(candidates), want, list(interests), top)
-    return Trained.find(results or Results(), model).use(_answer, question)
+    question = _Question(user, list(read), list(candidates), want, list(interests))
+    return _ranked(Trained.find(results or Results(), model), question)[:top]
 
 
-def _answer(trained: Trained, question: _Question) -> list[Recommendation]:
+def _ranked(trained: Trained, question: _Question) -> list[Recommendation]:
+    """Wishes and interests are for the sources, if there are any."""
+    given = {name: {item.id: item.score for item in _ranked(one, question)} for name, one in trained.sources.items()}
+    return trained.use(_answer, replace(question, want=None, interests=[]) if given else question, given)
+
+
+def _answer(trained: Trained, question: _Question, given: dict[str, dict[str, float]]) -> list[Recommendation]:
     model, fitted = trained.name, trained.load()
     user, read, candidates, interests = question.user, question.read, question.candidates, question.interests
     fitted = fitted.steered(question.want) if question.want else fitted
@@ -97,7 +102,7 @@ def _answer(trained: Trained, question: _Question) -> list[Recommendation]:
     dataset = trained.experiment.dataset
     known, articles = len(dataset.train.articles), dataset.train.articles
     if read or candidates:
-        if "text" not in fitted.inputs:
+        if "text" not in fitted.inputs and not given:
             raise BenchError(f"{model} does not read text, so typed headlines would mean nothing to it.")
         if problem := catalogue_dependence(fitted, dataset.dev):
             raise BenchError(f"{model} cannot rank new articles: {problem}")
@@ -119,6 +124,8 @@ def _answer(trained: Trained, question: _Question) -> list[Recommendation]:
         history=Ragged.from_matrix(history[None]),
         candidates=Ragged.from_matrix(pool[None]),
     ).seen_by(fitted.inputs, click_log(dataset.train, dataset.dev))
+    ids = articles.ids.take(pool).to_pylist()
+    requests = requests.with_scores({name: np.array([by_id[one] for one in ids]) for name, by_id in given.items()})
     if interests:
         refuse_unknown("category", interests, [name for name in articles.category_names.to_pylist() if name])
         codes = find(pa.array(interests), articles.category_names)
@@ -126,12 +133,12 @@ def _answer(trained: Trained, question: _Question) -> list[Recommendation]:
     scores, prompts = checked_scores(fitted, requests), fitted.explain(requests)
     return [
         Recommendation(
-            id=articles.ids[pool[at]].as_py(),
+            id=ids[at],
             category=articles.category[pool[at]].as_py(),
             title=articles.title[pool[at]].as_py(),
             score=float(scores[at]),
             p_yes=float(np.exp(-np.logaddexp(0, -scores[at]))) if prompts else None,
             prompt=prompts[at] if prompts else None,
         )
-        for at in best_first(requests.candidates.with_values(scores), requests.pair_hashes(0))[: question.top]
+        for at in best_first(requests.candidates.with_values(scores), requests.pair_hashes(0))
     ]

@@ -5,19 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.commands.options import RunOptions, runnable
-from bench.data.sources import DEMO
+from bench.commands.options import RunOptions, linker, runnable
 from bench.data.splits import Split
 from bench.errors import BenchError, failures_in_words, missing_extra
 from bench.execution import torchrun
-from bench.execution.execute import RowWork, failures_of
+from bench.execution.execute import failures_of
 from bench.execution.experiment import Experiment
 from bench.execution.job_model import JobModel
+from bench.execution.row_work import RowWork
 from bench.execution.worker import fit_model
 from bench.model import FitContext
 from bench.planning import registry
 from bench.planning.planner import Models
 from bench.results.results import Results
+from bench.results.vectors import title_vectors
 from bench.store.records import LEADERBOARD
 
 log = logging.getLogger(__name__)
@@ -31,14 +32,20 @@ class ModelsFailed(BenchError):
         self.failures, self.results = failures, results
 
 
-def run(models: Models, data: str | Path = DEMO, *, test_sample: int | None = None, **options: Any) -> Results:
+def run(
+    models: Models | None = None, data: str | Path | None = None, *, test_sample: int | None = None, **options: Any
+) -> Results:
     """Train and score the models, reusing what is finished.
 
     `models` is a comma-separated text, or a list of names, groups, `FILE.py:Class` and classes. The `options` are
     `split`, `seeds`, `settings` (values by "model.key"), `config`, `results`, `workers` and `scheduler`.
+    What is not given comes from `[run]` in the settings file; without that, the data is the demo.
     """
     given = RunOptions(data, **options)
-    plan, experiment = given.planner().plan(models), given.experiment(test_sample)
+    if models is None and not (models := given.overrides.run.models):
+        raise BenchError("Name the models, as in --models all, or give a recipe as --config.")
+    planner = given.planner()
+    plan, experiment = planner.plan(models), given.experiment(test_sample)
     store = experiment.store
     if torchrun.active() and (given.workers or given.scheduler):
         raise BenchError("Use either torchrun or --workers and --scheduler, not both.")
@@ -49,7 +56,8 @@ def run(models: Models, data: str | Path = DEMO, *, test_sample: int | None = No
         if "all" in (models.split(",") if isinstance(models, str) else models):
             name_absent_extras()
         with given.execution(experiment).started() as execution:
-            fingerprint, rows = execution.split.fingerprint, runnable(plan.rows, execution.split)
+            linked = map(linker(planner, plan.rows, execution).linked, plan.rows)
+            fingerprint, rows = execution.split.fingerprint, runnable(list(linked), execution.split)
 
             def enter(work: RowWork) -> None:
                 store.set_row(fingerprint, LEADERBOARD, work.row.name, work.record(given.command))
@@ -57,9 +65,22 @@ def run(models: Models, data: str | Path = DEMO, *, test_sample: int | None = No
             store.mark_latest()
             failures = plan.failures | failures_of(execution.run(rows, enter))
     finished = Results(store.path, fingerprint=fingerprint)
+    _store_vectors(finished)
     if failures:
         raise ModelsFailed(failures, finished)
     return finished
+
+
+def _store_vectors(results: Results) -> None:
+    """Beside models that download their own, the encoder costs little, and the folder then works on any machine."""
+    split, store = results.split, results.store
+    if store.vectors(split.fingerprint).exists() or not (split.labelled and split.has_text):
+        return
+    try:
+        if any(jobs[0].origin.revisions for jobs in results.jobs.values()):
+            title_vectors(store, split)
+    except BenchError as error:  # asking for such a metric will try again, and say what is wrong
+        log.debug("No title vectors were stored: %s", error)
 
 
 def _accept(experiment: Experiment, invitation: torchrun.Invitation) -> None:

@@ -1,35 +1,38 @@
-"""`bench sweep`: one setting over several values, as ordinary jobs on a board of their own."""
+"""`bench sweep`: settings over several values, as ordinary jobs on a board of their own."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from bench.commands.options import RunOptions, runnable
+from bench.commands.options import RunOptions, linker, runnable
 from bench.commands.run import ModelsFailed
 from bench.data.impressions import Impressions
-from bench.data.sources import DEMO
 from bench.data.tags import is_diverse
 from bench.errors import BenchError, unknown
+from bench.evaluation.lookup import find_measure
+from bench.evaluation.names import COSTS
 from bench.execution.execute import failures_of
 from bench.execution.experiment import Experiment
+from bench.planning.planner import Planner
+from bench.planning.rows import FixedRow, Row
+from bench.plugins import installed
 from bench.results.results import Results
 from bench.store.folder import Store
-from bench.store.records import ClickRatios, RowRecord, SweepPoint
+from bench.store.records import Axes, ClickRatios, RowRecord, SweepPoint
 
 
 @dataclass(frozen=True)
 class Study:
-    """Either one model over the values of a key, or several models side by side."""
+    """Models side by side, each over the values of a key if there is one."""
 
     models: tuple[str, ...]
     key: str | None = None
-    values: tuple[Any, ...] = ()
+    values: Sequence[Any] = ()
 
 
 def studies() -> dict[str, Study]:
-    return {point.name: point.load() for point in entry_points(group="newsbench.studies")}
+    return {name: point.load() for name, point in installed("studies").items()}
 
 
 def click_ratios(experiment: Experiment, key: str, value: Any) -> ClickRatios | None:
@@ -50,48 +53,97 @@ def click_ratios(experiment: Experiment, key: str, value: Any) -> ClickRatios | 
     return ClickRatios(tag=tag, train=ratio(split.train), test=ratio(split.test))
 
 
+@dataclass(frozen=True)
+class _Point:
+    row: Row | FixedRow
+    key: str | None = None
+    value: Any = None
+    series: str = ""
+
+
+Series = str | tuple[str, str, Sequence[Any]]
+"""A study, a row, or a model with a key and its values."""
+
+
 def sweep(
     model: str,
     key: str | None = None,
     values: Sequence[Any] = (),
-    data: str | Path = DEMO,
+    data: str | Path | None = None,
     *,
+    beside: Sequence[Series] = (),
+    metric: str | None = None,
+    against: str | None = None,
     test_sample: int | None = None,
     **options: Any,
 ) -> Results:
-    """Run `model` with each value of `key`. Without a key, `model` names a study."""
-    if key is None and model not in studies():
+    """Run `model` with each value of `key`. Without a key, `model` names a study.
+
+    `beside` adds more series. `metric` and `against` are the axes that its figure is to have.
+    """
+    if key is None and not beside and model not in studies():
         raise BenchError(f"{unknown('study', model, studies())} Or give a model and KEY=v1,v2.")
-    study = studies()[model] if key is None else Study((model,), key, tuple(values))
+    for axis in (metric, against):
+        if axis is not None and axis not in COSTS:
+            find_measure(axis)
     given = RunOptions(data, **options)
-    planner = given.planner()
-    rows = planner.rows(study.models)
-    board = model if key is None else f"{rows[0].name}.{key}"
-    if study.key:
-        if len(rows) > 1 or not study.values or len(set(map(repr, study.values))) < len(study.values):
-            raise BenchError("A sweep takes one model and different values, as in: nrms dropout=0.1,0.2.")
-        rows = [
-            replace(planner.row(study.models[0], {study.key: value}), name=f"{rows[0].name}[{study.key}={value}]")
-            for value in study.values
-        ]
+    planner, every = given.planner(), [model if key is None else (model, key, values), *beside]
+    planned = [_planned(planner, series) for series in every]
     experiment = given.experiment(test_sample)
     with given.execution(experiment).started() as execution:
-        rows = runnable(rows, execution.split)
+        links = linker(planner, [], execution)
+        found = [points or [_Point(links.find(str(one)))] for points, one in zip(planned, every, strict=True)]
+        points = {point.row.name: point for series in found for point in series}
+        rows = [links.linked(point.row) for point in points.values() if isinstance(point.row, Row)]
         experiment.store.mark_latest()
-        works = execution.run(rows)
-        records = {work.row.name: work.record(given.command) for work in works}
-        for record, value in zip(records.values(), study.values, strict=False):
-            ratios = click_ratios(experiment, str(study.key), value)
-            record.sweep = SweepPoint(key=str(study.key), value=value, ratios=ratios)
+        works = execution.run(runnable(rows, execution.split))
+        records = {name: point.row.record for name, point in points.items() if isinstance(point.row, FixedRow)}
+        for work in works:
+            records[work.row.name] = record = work.record(given.command)
+            if swept := (point := points[work.row.name]).key:
+                ratios = click_ratios(experiment, swept, point.value)
+                record.sweep = SweepPoint(key=swept, value=point.value, ratios=ratios, series=point.series)
         failures, fingerprint = failures_of(works), execution.split.fingerprint
-        _enter(experiment.store, fingerprint, board, records, failures)
+        board = "+".join(map(_name_of, every))
+        _enter(experiment.store, fingerprint, board, records, failures, Axes(metric=metric, against=against))
     finished = Results(experiment.store.path, board=board, fingerprint=fingerprint)
     if failures:
         raise ModelsFailed(failures, finished)
     return finished
 
 
-def _enter(store: Store, fingerprint: str, board: str, records: dict[str, RowRecord], failed: Collection[str]) -> None:
+def _name_of(series: Series) -> str:
+    if isinstance(series, str):
+        return Planner.name_of(series)
+    return f"{','.join(Planner.name_of(name.strip()) for name in series[0].split(','))}.{series[1]}"
+
+
+def _planned(planner: Planner, series: Series) -> list[_Point]:
+    """Nothing for a lone row, which may be a stored one."""
+    if isinstance(series, str) and series not in studies():
+        return []
+    study = studies()[series] if isinstance(series, str) else Study(tuple(series[0].split(",")), *series[1:])
+    models = planner.expand(",".join(study.models))
+    rows = planner.rows(models)
+    if not study.key:
+        return [_Point(row) for row in rows]
+    if not study.values or len(set(map(repr, study.values))) < len(study.values):
+        raise BenchError("A sweep takes different values, as in: nrms dropout=0.1,0.2.")
+    return [
+        _Point(
+            replace(planner.row(model, {study.key: value}), name=f"{row.name}[{study.key}={value}]"),
+            study.key,
+            value,
+            row.label.partition(" [")[0],
+        )
+        for model, row in zip(models, rows, strict=True)
+        for value in study.values
+    ]
+
+
+def _enter(
+    store: Store, fingerprint: str, board: str, records: dict[str, RowRecord], failed: Collection[str], axes: Axes
+) -> None:
     """A sweep takes the place of the last one of its name. If any of it failed, no earlier row is given up."""
     finished = {name: record for name, record in records.items() if name not in failed}
     if not finished:
@@ -99,4 +151,4 @@ def _enter(store: Store, fingerprint: str, board: str, records: dict[str, RowRec
     with store.editing() as manifest:
         boards = manifest.splits[fingerprint].boards
         boards[board] = boards.get(board, {}) | finished if failed else finished
-        manifest.studies[board] = fingerprint
+        manifest.studies[board], manifest.axes[board] = fingerprint, axes

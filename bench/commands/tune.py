@@ -9,19 +9,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench.commands.options import RunOptions, runnable
-from bench.data.sources import DEMO
-from bench.errors import BenchError, missing_extra, unknown
-from bench.evaluation.names import ACCURACY
+import tomlkit
+
+from bench.commands.options import RunOptions, linker, runnable
+from bench.errors import BenchError, missing_extra
+from bench.evaluation.lookup import find_measure
+from bench.evaluation.metric import Measure
 from bench.execution.execute import Execution
 from bench.execution.experiment import TuningExperiment
 from bench.files import write_text
 from bench.planning.description import SearchRange
-from bench.planning.planner import Planner, Row
+from bench.planning.planner import Planner
+from bench.planning.rows import Row
+from bench.planning.sources import Linker
 
 try:
     import optuna
-    import tomlkit
 except ImportError:
     raise missing_extra("Tuning", "tune") from None
 
@@ -58,19 +61,21 @@ class _Trial:
 class _Search:
     """One model's trials. The first is the model as it stands, so tuning cannot lose on validation."""
 
-    def __init__(self, planner: Planner, model: str, row: Row) -> None:
-        self.planner, self.model, self.row = planner, model, row
+    def __init__(self, planner: Planner, linker: Linker, model: str, row: Row, measure: Measure) -> None:
+        self.planner, self.linker, self.model, self.row = planner, linker, model, row
+        self.sign = 1 if measure.metric.higher_is_better else -1
         self.given = planner.settings_of(model)
         space = row.description.search_space
         self.space = {key: _distribution(choices) for key, choices in space.items() if key not in self.given}
-        self.study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+        direction = "maximize" if self.sign > 0 else "minimize"
+        self.study = optuna.create_study(direction=direction, sampler=optuna.samplers.TPESampler(seed=0))
         self.trials: list[_Trial] = []
 
     def propose(self) -> _Trial:
         proposal = self.study.ask(self.space) if self.trials else None
         settings = proposal.params if proposal else {key: self.row.description.config[key] for key in self.space}
         row = replace(self.planner.row(self.model, settings), name=f"{self.row.name} trial {len(self.trials) + 1}")
-        self.trials.append(trial := _Trial(settings, row, proposal))
+        self.trials.append(trial := _Trial(settings, self.linker.linked(row), proposal))
         return trial
 
     def record(self, trial: _Trial, value: float | None) -> None:
@@ -82,16 +87,16 @@ class _Search:
         finished = [(trial.value, trial.settings) for trial in self.trials if trial.value is not None]
         if not finished:
             raise BenchError(f"Every trial of {self.row.name} failed.")
-        value, settings = max(finished, key=lambda pair: pair[0])
+        value, settings = max(finished, key=lambda pair: self.sign * pair[0])
         return Winner(self.given | settings, value, self.trials[0].value)
 
 
-def _round(execution: Execution, searches: list[_Search], size: int, metric: str) -> list[str]:
+def _round(execution: Execution, searches: list[_Search], size: int, measure: Measure) -> list[str]:
     """Run some trials of each model, and return the score keys of their jobs."""
     proposed = [(search, search.propose()) for search in searches for _ in range(size)]
     works = execution.run([trial.row for _, trial in proposed])
     for (search, trial), work in zip(proposed, works, strict=True):
-        search.record(trial, None if work.failure else execution.evaluator.mean(work.score_keys, metric))
+        search.record(trial, None if work.failure else execution.evaluator.mean(work.score_keys, measure))
         if not work.failure:  # its scores are all that is needed of it
             for job in work.jobs:
                 execution.store.fit(job.fit_key).remove()
@@ -100,7 +105,7 @@ def _round(execution: Execution, searches: list[_Search], size: int, metric: str
 
 def tune(
     models: str | list[str],
-    data: str | Path = DEMO,
+    data: str | Path | None = None,
     *,
     trials: int = 20,
     metric: str = "auc",
@@ -109,22 +114,23 @@ def tune(
     **options: Any,
 ) -> tuple[dict[str, Winner], Path]:
     """Each model's winner, and the TOML file that holds them. Settings that you give are kept fixed."""
-    if metric not in ACCURACY:
-        raise unknown("metric", metric, ACCURACY)
+    measure = find_measure(metric)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     given = RunOptions(data, **options)
     planner = given.planner()
     rows = planner.rows(models)
     named = {row.name: str(model) for model, row in zip(planner.expand(models), rows, strict=True)}
     with given.execution(given.experiment(validation_sample, TuningExperiment)).started() as execution:
-        searches = [_Search(planner, named[row.name], row) for row in runnable(rows, execution.split)]
+        links = linker(planner, rows, execution)
+        rows = runnable([links.linked(row) for row in rows], execution.split)
+        searches = [_Search(planner, links, named[row.name], row, measure) for row in rows]
         if fixed := [search.row.name for search in searches if not search.space]:
             log.warning("Nothing to tune in: %s.", ", ".join(fixed))
         if not (searches := [search for search in searches if search.space]):
             raise BenchError("None of these models has a search space left. See `search_space` in the docs.")
         tried: set[str] = set()
         for start in range(0, trials, _ROUND):
-            tried.update(_round(execution, searches, min(_ROUND, trials - start), metric))
+            tried.update(_round(execution, searches, min(_ROUND, trials - start), measure))
         winners = {search.row.name: search.winner() for search in searches}
         with execution.store.editing() as manifest:
             manifest.pending = [row for row in manifest.pending if not tried.issuperset(row.scores)]

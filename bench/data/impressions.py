@@ -1,6 +1,6 @@
 """Impressions as columns: `Requests` without the answers, `Impressions` with them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -32,6 +32,7 @@ class Requests:
     profile: Ragged | None = None
     """Category codes, most read first, for models that declare the input `profile`."""
     _log: ClickLog | None = None
+    _scores: Mapping[str, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -43,13 +44,24 @@ class Requests:
             raise BenchError('Live counts are given only to models that have "live" in their `inputs`.')
         return Live(self._log, self.candidates.values, self.candidates.spread(self.times))
 
+    @property
+    def scores(self) -> Mapping[str, np.ndarray]:
+        """For each row that the model depends on, one score per candidate."""
+        if not self._scores:
+            raise BenchError("Other rows' scores are given for validation and test, to a model that `depends_on` them.")
+        return self._scores
+
+    def with_scores(self, scores: Mapping[str, np.ndarray]) -> Self:
+        return replace(self, _scores={name: read_only(values) for name, values in scores.items()})
+
     def pair_hashes(self, seed: int) -> np.ndarray:
         """A hash of impression id and article id for each candidate."""
         return hash_pairs(self.ids, self.candidates, self.articles.id_hashes, seed)
 
     def take(self, rows: Rows) -> Self:
+        given = (self._scores or {}).items()
         return replace(
-            self,
+            self.with_scores({name: self.candidates.with_values(scores).take(rows).values for name, scores in given}),
             ids=rows_of(self.ids, rows),
             users=rows_of(self.users, rows),
             times=self.times[rows],

@@ -43,6 +43,10 @@ class Split:
     def articles(self) -> Articles:
         return self.train.articles
 
+    def validating(self, sample: int | None = None) -> "Split":
+        """Validation stands in for test, so nothing of the test period is left."""
+        return Split(self.train, self.validation, self.validation.take(slice(0, 0)), self.validation.sample(sample))
+
     @cached_property
     def training_log(self) -> ClickLog:
         return click_log(self.train, self.validation)

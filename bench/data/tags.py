@@ -1,5 +1,8 @@
 """Facts derived from a history's categories."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from bench.data.ragged import Ragged
@@ -18,9 +21,32 @@ def is_diverse(history: Ragged, candidates: Ragged, categories: np.ndarray, wind
     return diverse
 
 
+@dataclass(frozen=True)
+class CategoryCounts:
+    """How often each category comes up in each list of articles."""
+
+    keys: np.ndarray
+    """The pairs of a list and a category that occur, sorted."""
+    counts: Ragged
+    """For each list, the counts of its pairs."""
+
+    @staticmethod
+    def of(lists: Ragged, categories: np.ndarray) -> "CategoryCounts":
+        keys, counts = np.unique(lists.with_values(categories[lists.values]).keys, return_counts=True)
+        return CategoryCounts(keys, Ragged.from_lengths(counts, np.bincount(keys >> 32, minlength=len(lists))))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return self.counts.values / self.counts.spread(self.counts.sum(self.counts.values))
+
+    def shares_of(self, keys: np.ndarray) -> np.ndarray:
+        """For any pairs, 0 where they do not occur."""
+        places = np.searchsorted(self.keys, keys)
+        return np.append(self.shares, 0)[places] * (np.append(self.keys, -1)[places] == keys)
+
+
 def profile_of(history: Ragged, categories: np.ndarray) -> Ragged:
     """The most-read category codes of each history; equal counts go by name."""
-    keys, counts = np.unique(history.with_values(categories[history.values]).keys, return_counts=True)
-    order = np.lexsort((-counts, keys >> 32))
-    read = Ragged.from_lengths(keys[order].astype(np.int32), np.bincount(keys >> 32, minlength=len(history)))
-    return read.first(PROFILE_SIZE)
+    read = CategoryCounts.of(history, categories)
+    order = np.lexsort((-read.counts.values, read.keys >> 32))
+    return read.counts.with_values(read.keys[order].astype(np.int32)).first(PROFILE_SIZE)

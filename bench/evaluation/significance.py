@@ -18,6 +18,8 @@ class Tests:
     """Student's paired two-sided test over impressions, as in the paper."""
     p: np.ndarray
     """With errors clustered by user and the variance between seeds added."""
+    users_p: np.ndarray
+    """The same, as if the seeds had all agreed."""
     margin: np.ndarray
     """Half the width of the 95% interval that belongs to `p`."""
     detectable: np.ndarray
@@ -71,6 +73,7 @@ def paired_tests(values: np.ndarray, users: np.ndarray, seed_means: list[np.ndar
             difference,
             _p_value(difference, plain_variance, count - 1),
             _p_value(difference, variance, freedom),
+            _p_value(difference, user_variance, int(clusters) - 1),
             critical * error,
             (critical + stdtrit(freedom, POWER)) * error,
         )
@@ -89,8 +92,3 @@ def holm_over_pairs(p: np.ndarray) -> np.ndarray:
     upper, corrected = np.triu_indices(len(p), 1), np.ones_like(p)
     corrected[upper] = corrected.T[upper] = holm(p[upper])
     return corrected
-
-
-def below_best(means: np.ndarray, p: np.ndarray) -> np.ndarray:
-    """Which of a column's values are significantly below its best."""
-    return holm_over_pairs(p)[np.argmax(means)] < ALPHA

@@ -1,7 +1,8 @@
-"""All that evaluation needs to know about a test set. It holds no article text."""
+"""The candidates and labels of a test set. It holds no article text."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,10 @@ class Catalogue:
     categories: pa.Array
     trained: np.ndarray
     """Whether the article appears in training."""
+
+    @staticmethod
+    def from_table(table: pa.Table) -> "Catalogue":
+        return Catalogue(**_columns_of(table))
 
     @cached_property
     def hashes(self) -> np.ndarray:
@@ -92,10 +97,11 @@ class Truth:
 
     @staticmethod
     def from_tables(articles: pa.Table, impressions: pa.Table) -> "Truth":
-        def read(table: pa.Table) -> dict[str, Ragged | np.ndarray | pa.Array]:
-            return {name: _from_arrow(table[name].combine_chunks()) for name in table.column_names}
+        return Truth(Catalogue.from_table(articles), **_columns_of(impressions))
 
-        return Truth(Catalogue(**read(articles)), **read(impressions))  # type: ignore[arg-type]
+
+def _columns_of(table: pa.Table) -> dict[str, Any]:
+    return {name: _from_arrow(table[name].combine_chunks()) for name in table.column_names}
 
 
 def _from_arrow(column: pa.Array) -> Ragged | np.ndarray | pa.Array:

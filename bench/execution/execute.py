@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import count
 
 from filelock import Timeout
 
@@ -17,10 +18,11 @@ from bench.execution.engine import Engine, LocalEngine
 from bench.execution.experiment import Experiment
 from bench.execution.forecast import announce
 from bench.execution.observer import Observer
-from bench.planning.jobs import Job, finished_after, jobs_of
-from bench.planning.planner import Row
+from bench.execution.row_work import RowWork, Supply, needing_validation, waves
+from bench.planning.jobs import Job, identify, job_of
+from bench.planning.rows import Row
 from bench.results.evaluator import Evaluator
-from bench.store.records import PendingRow, RowRecord, SplitRecord
+from bench.store.records import PendingRow, SplitRecord
 from bench.store.sealed import Damaged
 
 log = logging.getLogger(__name__)
@@ -35,38 +37,11 @@ class Compute:
 
 
 @dataclass
-class RowWork:
-    """A row on its way."""
-
-    row: Row
-    jobs: list[Job]
-    waiting: list[Job] = field(default_factory=list)
-    failure: str | None = None
-
-    @property
-    def score_keys(self) -> list[str]:
-        return [job.score_key for job in self.jobs]
-
-    def record(self, command: str | None) -> RowRecord:
-        row, about = self.row, self.row.description
-        return RowRecord(
-            label=row.label,
-            settings_note=row.settings_note,
-            section=row.section,
-            jobs=self.score_keys,
-            model=None if row.model.given else row.model.address,
-            inputs=about.inputs,
-            exact=about.exact,
-            seeded=about.seeded,
-            command=command,
-        )
-
-
-@dataclass
 class Execution:
     experiment: Experiment
     split: SplitRecord
-    seeds: int
+    seeds: int | dict[str, int]
+    """For all rows, or by row."""
     observer: Observer
     compute: Compute
     trials: bool = False
@@ -74,9 +49,10 @@ class Execution:
 
     def __post_init__(self) -> None:
         self.store = self.experiment.store
-        self.evaluator = Evaluator(self.store, self.split.fingerprint)
+        self.evaluator = Evaluator(self.store, self.split)
         self._exits, self._counting = ExitStack(), threading.Lock()
         self._leaving = False
+        self._needing_weights: set[str] = set()
 
     @contextmanager
     def started(self) -> Iterator["Execution"]:
@@ -87,37 +63,85 @@ class Execution:
                 self._leaving = True
 
     def run(self, rows: list[Row], on_whole: Callable[[RowWork], None] = lambda work: None) -> list[RowWork]:
-        """Do the rows' jobs. Failures are noted in what is returned, not raised, and change no stored row."""
-        works = [self._work_on(row) for row in rows]
-        pending = [PendingRow(fits=[job.fit_key for job in work.jobs], scores=work.score_keys) for work in works]
-        self.store.add_pending(pending)
+        """Do the rows' jobs, and their sources'. Failures are noted in what is returned, and change no stored row."""
+        works: dict[str, RowWork] = {}
+        asked, validated = {row.name for row in rows}, needing_validation(rows)
+        for wave in waves(rows):
+            for row in wave:
+                supply = Supply(row, works, self.store)
+                works[row.name] = self._work_on(supply, row.name in asked and not self.trials, row.name in validated)
+            self._do_wave([works[row.name] for row in wave if not works[row.name].failure], on_whole)
+        return [works[row.name] for row in rows]
+
+    def _do_wave(self, works: list[RowWork], on_whole: Callable[[RowWork], None]) -> None:
+        jobs = [[*work.jobs, *work.validations] for work in works]
+        self.store.add_pending(
+            [PendingRow(fits=[job.fit_key for job in row], scores=[job.score_key for job in row]) for row in jobs]
+        )
         for work in works:
             if not work.waiting:
                 self._finish(work, on_whole, reused=True)
-        waiting = [(work, job) for work in works for job in work.waiting]
-        if waiting:
+        self._do(works, partial(self._finish, on_whole=on_whole, reused=False))
+        for work in works:
+            if not work.failure:
+                work.waiting = [
+                    job for job, test in zip(work.validations, work.jobs, strict=False) if self._lacks(test)
+                ]
+        self._do(works, lambda work: None)
+
+    def _do(self, works: list[RowWork], on_done: Callable[[RowWork], None]) -> None:
+        if waiting := [(work, job) for work in works for job in work.waiting if not work.failure]:
             engine = self._engine
-            announce([job for _, job in waiting], self.experiment.split, self.store)
+            announce([job for _, job in waiting if not job.on_validation], self.experiment.split, self.store)
             # What another run is working on comes last, by when it may be done.
             for patient in (False, True):
-                settled = _each(partial(self._attempt, on_whole, patient), waiting, engine.jobs_at_once)
+                settled = _each(partial(self._attempt, on_done, patient), waiting, engine.jobs_at_once)
                 waiting = [item for item, done in zip(waiting, settled, strict=True) if not done]
-        return works
 
-    def _work_on(self, row: Row) -> RowWork:
-        asked = jobs_of(row, self.seeds, self.split, self.store)
-        further = [] if self.trials else finished_after(asked[-1], self.split, self.store)
-        waiting = [job for job in asked if not self._is_done(job, needs_weights=not self.trials, warn=True)]
-        waiting += [job for job in further if not self._is_done(job, needs_weights=False, warn=True)]
-        return RowWork(row, asked + further, waiting)
+    def _work_on(self, supply: Supply, keeps_weights: bool, is_validated: bool) -> RowWork:
+        row = supply.row
+        wanted = (self.seeds.get(row.name, 1) if isinstance(self.seeds, dict) else self.seeds) if row.seeded else 1
+        if supply.failure:
+            return RowWork(row, failure=supply.failure)
+        if supply.seeds is not None and supply.seeds < wanted:
+            return RowWork(
+                row, failure=f"It is asked for {wanted} seeds, but a row that it depends on has {supply.seeds}."
+            )
+        jobs = self._jobs_of(supply, wanted)
+        work = RowWork(row, jobs, validations=[job.validating() for job in jobs] if is_validated else [])
+        for job in jobs:
+            if (keeps_weights and job.seed < wanted) or (is_validated and self._lacks(job)):
+                self._needing_weights.add(job.score_key)
+        work.waiting = [job for job in jobs if not self._is_done(job, warn=True)]
+        return work
 
-    def _is_done(self, job: Job, needs_weights: bool, warn: bool = False) -> bool:
+    def _jobs_of(self, supply: Supply, wanted: int) -> list[Job]:
+        """Asking for fewer seeds drops none that an earlier run has finished, or that all sources have."""
+        row, jobs = supply.row, list[Job]()
+        identity = identify(row, self.store)
+        most = wanted if self.trials or not row.seeded else supply.seeds
+        for seed in count() if most is None else range(most):
+            job = job_of(row, identity, seed, self.split, self.store, supply.of_seed(seed))
+            if most is None and seed >= wanted and not self.store.scores(job.score_key).exists():
+                break
+            jobs.append(job)
+        return jobs
+
+    def _lacks(self, job: Job) -> bool:
+        """Whether there are no validation scores from the weights that gave its test scores."""
+        try:
+            test, validation = (self.store.scores(one.score_key).verified() for one in (job, job.validating()))
+        except Damaged:
+            return True
+        return test.fit.saved and test.weights != validation.weights
+
+    def _is_done(self, job: Job, warn: bool = False) -> bool:
         scores, fit = self.store.scores(job.score_key), self.store.fit(job.fit_key)
         if not scores.exists():
             return False
         try:
             record = scores.verified()
-            if not (needs_weights and record.fit.saved):
+            if not (job.score_key in self._needing_weights and record.fit.saved):
                 return True
             # Large weights are read only if they were touched.
             return fit.exists() and fit.verified(digest=content_key).weights == record.weights
@@ -137,13 +161,13 @@ class Execution:
 
         return self._exits.enter_context(Cluster(split, self.store, self.compute.workers, self.compute.scheduler))
 
-    def _attempt(self, on_whole: Callable[[RowWork], None], patient: bool, work: RowWork, job: Job) -> bool:
+    def _attempt(self, on_done: Callable[[RowWork], None], patient: bool, work: RowWork, job: Job) -> bool:
         """False if another run holds the job."""
         if work.failure:
             return True
         try:
             with self.store.scores(job.score_key).lock().acquire(blocking=patient):
-                if not self._is_done(job, needs_weights=not self.trials):
+                if job.on_validation or not self._is_done(job):
                     self._engine.run(job, partial(self.observer.progress, str(job)))
         except Timeout:
             log.warning("Another run is working on %s; it will be waited for.", job)
@@ -162,7 +186,7 @@ class Execution:
         with self._counting:
             work.waiting.remove(job)
             if not work.waiting:
-                self._finish(work, on_whole, reused=False)
+                on_done(work)
         return True
 
     def _finish(self, work: RowWork, on_whole: Callable[[RowWork], None], reused: bool) -> None:

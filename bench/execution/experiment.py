@@ -9,8 +9,11 @@ from bench.data.sources import DEMO, Source
 from bench.data.splits import SPLITS, Dataset, Split
 from bench.data.stats import statistics
 from bench.errors import BenchError, unknown
+from bench.evaluation.background import Background
 from bench.evaluation.truth import Truth
 from bench.files import key_of
+from bench.results.vectors import set_titles_aside, titles_file
+from bench.sealing import read_arrays, write_arrays
 from bench.store.folder import ROOT, Store
 from bench.store.records import DataOptions, SplitRecord
 from bench.store.sealed import Damaged
@@ -37,10 +40,10 @@ class Experiment:
         self._stamp = key_of(self.source.stamp(), self.options.model_dump(), package_key("bench"))
 
     @staticmethod
-    def of_stored(store: Store, stored: SplitRecord) -> "Experiment":
+    def of_stored(store: Store, stored: SplitRecord, moved_to: str | Path | None = None) -> "Experiment":
         """The data and split that stored results were made from. Refused if the data is no longer the same."""
         options = stored.options
-        found = Experiment(options.data, options.split, options.test_sample, store.path)
+        found = Experiment(moved_to or options.data, options.split, options.test_sample, store.path)
         if found._stamp != stored.stamp and found.split.fingerprint != stored.fingerprint:
             raise BenchError(f"{found.source.argument} has changed since the results in {store.path} were made.")
         return found
@@ -56,21 +59,32 @@ class Experiment:
     def register(self) -> SplitRecord:
         """Enter the split in the results folder, unless it is there already, and log its notes."""
         record = next((known for known in self.store.manifest().splits.values() if known.stamp == self._stamp), None)
-        if record is None or not self._is_whole(record.fingerprint):
+        if record is None or not self._is_whole(record):
             truth = Truth.of(self.split.test, self.split.train.article_mask())
             self.store.write_truth(self.split.fingerprint, truth)
+            self.store_background()
             record = self._described(truth)
             self.store.add_split(record)
         for note in record.notes:
             log.warning("%s", note)
         return record
 
-    def _is_whole(self, fingerprint: str) -> bool:
+    def store_background(self) -> None:
+        """What metrics need besides candidates and labels."""
+        if self.split.test.labelled:
+            write_arrays(self.store.background(self.split.fingerprint), Background.of(self.split).to_arrays())
+            if self.split.articles.has("title"):
+                set_titles_aside(self.split)
+
+    def _is_whole(self, split: SplitRecord) -> bool:
         try:
-            self.store.split(fingerprint).verified()
+            self.store.split(split.fingerprint).verified()
         except Damaged:
             return False
-        return True
+        if not split.labelled:
+            return True
+        has_titles = titles_file(split.fingerprint).exists() or self.store.vectors(split.fingerprint).exists()
+        return (has_titles or not split.has_text) and read_arrays(self.store.background(split.fingerprint)) is not None
 
     def _described(self, truth: Truth) -> SplitRecord:
         split, notes = self.split, list(self.dataset.notes)
@@ -102,6 +116,4 @@ class TuningExperiment(Experiment):
 
     @cached_property
     def split(self) -> Split:
-        whole = self.dataset.split(self.options.split)
-        validation, nothing = whole.validation, whole.validation.take(slice(0, 0))
-        return Split(whole.train, validation, nothing, validation.sample(self.options.test_sample))
+        return self.dataset.split(self.options.split).validating(self.options.test_sample)

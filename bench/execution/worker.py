@@ -3,7 +3,7 @@
 import json
 import logging
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from bench.execution import torchrun
 from bench.execution.job_model import JobModel
 from bench.execution.memory import PeakMemory
 from bench.execution.shards import PERSONAL, ScoredShard, Shard, in_view
+from bench.execution.source_scores import SourceScores, total
 from bench.files import key_of
 from bench.model import FitContext, Recommender
 from bench.planning.jobs import Job
@@ -31,9 +32,11 @@ Progress = Callable[[str, int, int], None]
 """Told the stage, and how much of it is done out of how much."""
 
 
-def fit_model(model: Recommender, split: Split, context: FitContext) -> None:
+def fit_model(
+    model: Recommender, split: Split, context: FitContext, validation_scores: Mapping[str, np.ndarray] | None = None
+) -> None:
     train, validation = (part.seen_by(model.inputs, split.training_log) for part in (split.train, split.validation))
-    model.fit(train, validation, context)
+    model.fit(train, validation.with_scores(validation_scores or {}), context)
 
 
 def _silent(_stage: str, _done: int, _total: int) -> None: ...
@@ -49,7 +52,10 @@ class Worker:
     def __init__(self, job: Job, split: Split, store: Store, environment: Environment) -> None:
         charges.open_account()
         self.job, self.store, self.environment = job, store, environment
-        self.split = replace(split)  # without the click logs that another job may have indexed
+        # Without the click logs that another job may have indexed.
+        self.split = split.validating() if job.on_validation else replace(split)
+        self.given = SourceScores(job.sources, store, job.on_validation)
+        self.views = list(VIEWS[:1]) if job.on_validation else self.given.views
         self.source = JobModel(job, store)
         self._fitted: _Fitted | None = None
 
@@ -66,7 +72,8 @@ class Worker:
         if self._has_scores_of(fitted.record.weights):
             return []
         model = fitted.model
-        views = VIEWS if PERSONAL.intersection(model.inputs) else VIEWS[:1]  # hiding what it never sees changes nothing
+        is_personal = PERSONAL.intersection(model.inputs) or self.given.are_personal
+        views = self.views if is_personal else self.views[:1]  # hiding what it never sees changes nothing
         return [Shard(view, rows) for view in views for rows in model.shards(self._requests(view, slice(None)))]
 
     def can_be_shared(self) -> bool:
@@ -91,6 +98,10 @@ class Worker:
         if any(np.isnan(scores).any() for scores in views.values()):
             raise BenchError("shards() left some requests out.")
         costs = fit.model_dump(include={"fit_seconds", "train_seconds", "fit_examples", "parameters"})
+        costs |= {"score_seconds": seconds, "scored_pairs": len(candidates.values), "peak_memory_mb": megabytes}
+        if self.job.row.description.learns_from_scores:
+            costs["fit_seconds"] += self.given.validation_seconds
+        shares = self.given.shares(self.job.score_key, costs)
         record = JobRecord(
             model=self.job.row.name,
             seed=self.job.seed,
@@ -98,14 +109,16 @@ class Worker:
             split=self.split.fingerprint,
             fit_key=self.job.fit_key,
             weights=fitted.record.weights,
-            fit=fit,
-            costs=costs
-            | {"score_seconds": seconds, "scored_pairs": len(candidates.values), "peak_memory_mb": megabytes},
+            fit=self.given.marked(fit),
+            costs=total(shares),
+            sources=list(self.job.sources),
+            shares=shares if self.job.sources else {},
             facts=fitted.model.facts(self._requests("all", slice(None))),
             origin=self.source.origin(),
             environment=self.environment,
         )
-        self.store.write_scores(self.job.score_key, {view: views.get(view, views["all"]) for view in VIEWS}, record)
+        scores = {view: views.get(view, views["all"]) for view in self.views}
+        self.store.write_scores(self.job.score_key, scores, record)
 
     def _has_scores_of(self, weights: str) -> bool:
         try:
@@ -115,7 +128,8 @@ class Worker:
 
     def _requests(self, view: str, rows: np.ndarray | slice) -> Requests:
         inputs = self._fit_or_load().model.inputs
-        return in_view(self.split.test.requests().take(rows).seen_by(inputs, self.split.log), view)
+        requests = self.split.test.requests().with_scores(self.given.of_test(view))
+        return in_view(requests.take(rows).seen_by(inputs, self.split.log), view)
 
     def _scored(self, shard: Shard) -> ScoredShard:
         fitted = self._fit_or_load()
@@ -147,10 +161,11 @@ class Worker:
     def _fit(self, progress: Progress) -> _Fitted:
         folder, model = self.store.fit(self.job.fit_key), self.source.for_fitting()
         folder.reset()
+        learns = self.job.row.description.learns_from_scores
         context = FitContext(folder.unfinished, partial(progress, "training"))
         with torchrun.leading(self.job, model, folder.unfinished), PeakMemory() as memory:
             start = charges.clock()
-            fit_model(model, self.split, context)
+            fit_model(model, self.split, context, self.given.of_validation() if learns else None)
             seconds = charges.clock() - start + context.report.pop("resumed_seconds", 0)
         saved = self._save(model)
         self.source.origin()

@@ -5,7 +5,7 @@ from pathlib import Path
 from bench.content import content_key
 from bench.files import key_of
 from bench.planning.code import modules_beside, stated_imports
-from bench.planning.planner import Row
+from bench.planning.rows import Row
 from bench.sealing import checksum
 from bench.store.format1 import release
 from bench.store.records import Origin, SplitRecord

@@ -27,9 +27,7 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
     refuse_unknown(f"{name} setting", settings, fields)
     budget = kind.demo if demo else {}
     config = _resolved(kind, name, budget | settings)
-    defaults = (
-        kind.config_type(settings).model_construct(**budget).model_dump(mode="json", by_alias=True, warnings=False)
-    )
+    defaults, usual = _defaults(kind, settings, budget), _defaults(kind, settings, {})
     changed = [key for key in config if key not in defaults or config[key] != defaults[key]]
     instance = instance_of(kind, config, 0)
     if isinstance(instance.inputs, str):
@@ -41,16 +39,29 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
         summary=inspect.cleandoc(vars(kind).get("__doc__") or "").partition("\n")[0],
         config=config,
         fit_config=_fit_config(instance, name, config, defaults),
-        unkeyed=[key for key in kind.added_settings if key not in changed],
+        unkeyed=[key for key in kind.added_settings if config.get(key) == usual.get(key)],
         changed=sorted(changed, key=lambda key: key not in kind.defining),
         paths=[key for key, field in fields.items() if _is_path(field)],
         inputs=[known for known in INPUTS if known in instance.inputs],
+        depends_on=(sources := _sources_of(instance, model)),
+        learns_from_scores=bool(sources) and instance.learns_from_scores(),
         seeded=instance.seeded,
         exact=kind.exact,
         forecasts=kind.expected_seconds is not Recommender.expected_seconds,
         search_space={key: _choices(choices) for key, choices in kind.search_space.items()},
     )
     return description, Code() if watch is None or about.versioned else Code(watch.sources, dict(watch.used))
+
+
+def _defaults(kind: type[Recommender], settings: dict[str, Any], budget: dict[str, Any]) -> dict[str, Any]:
+    return kind.config_type(settings).model_construct(**budget).model_dump(mode="json", by_alias=True, warnings=False)
+
+
+def _sources_of(instance: Recommender, model: ModelRef) -> list[str]:
+    names = instance.depends_on() if callable(instance.depends_on) else ""
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise BenchError(f"{model.address}: `depends_on` must be a method that returns a list of row names.")
+    return list(dict.fromkeys(names))
 
 
 def _load_watched(model: ModelRef) -> tuple[type[Recommender], Watch | None]:
@@ -88,6 +99,8 @@ def _resolved(kind: type[Recommender], name: str, settings: dict[str, Any]) -> d
         where = ".".join(map(str, [name, *problem["loc"][:1]]))
         if problem["type"] == "missing":
             raise BenchError(f"{where} has no default. Give it with --set {where}=VALUE.") from None
+        if not problem["loc"]:
+            raise BenchError(f"The settings of {name} do not fit together: {problem['msg']}.") from None
         raise BenchError(f"{where} cannot be {problem['input']!r}: {problem['msg']}.") from None
 
 

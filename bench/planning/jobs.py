@@ -10,9 +10,9 @@ from bench.planning import format1_keys
 from bench.planning.code import current_key, syntax_key
 from bench.planning.editions import current_edition
 from bench.planning.named_files import NamedFiles, texts_in
-from bench.planning.planner import Row
+from bench.planning.rows import Row
 from bench.store.folder import Store
-from bench.store.records import Origin, SplitRecord
+from bench.store.records import Origin, SourceRecord, SplitRecord
 from bench.text.revisions import downloaded_revision, revision_of
 
 PROTOCOL = 1
@@ -45,9 +45,17 @@ class Job:
     seed: int
     fit_key: str
     score_key: str
+    sources: tuple[SourceRecord, ...] = ()
+    on_validation: bool = False
+    """It scores the validation part instead of the test set, for a row that learns from those scores."""
 
     def __str__(self) -> str:
-        return f"{self.row.name}, seed {self.seed}" if self.seed else self.row.name
+        name = f"{self.row.name}, seed {self.seed}" if self.seed else self.row.name
+        return f"{name}, validation" if self.on_validation else name
+
+    def validating(self) -> "Job":
+        given = [source.validation_content for source in self.sources]
+        return replace(self, score_key=key_of(self.fit_key, self.identity.scoring, given), on_validation=True)
 
 
 def setting_texts(row: Row) -> list[str]:
@@ -110,12 +118,17 @@ def _by_code(row: Row, store: Store) -> Identity:
     return Identity(key_of(known, edition.name), key_of(config), origin, named, EditionKey(known, edition.name))
 
 
-def job_of(row: Row, identity: Identity, seed: int, split: SplitRecord, store: Store) -> Job:
-    def with_fit(fit_key: str) -> Job:
-        return Job(row, identity, seed, fit_key, key_of(fit_key, identity.scoring, split.fingerprint))
+def job_of(
+    row: Row, identity: Identity, seed: int, split: SplitRecord, store: Store, sources: tuple[SourceRecord, ...] = ()
+) -> Job:
+    learned = [source.validation_content for source in sources if row.description.learns_from_scores]
+    given = [[source.scores, source.content] for source in sources]
 
-    job = with_fit(key_of(split.training_fingerprint, identity.fit, seed))
-    if store.fit(job.fit_key).path.exists():
+    def with_fit(fit_key: str) -> Job:
+        return Job(row, identity, seed, fit_key, key_of(fit_key, identity.scoring, split.fingerprint, *given), sources)
+
+    job = with_fit(key_of(split.training_fingerprint, identity.fit, seed, *learned))
+    if sources or store.fit(job.fit_key).path.exists():
         return job
     earlier = format1_keys.fit_key(row, identity.origin, seed, split)
     if earlier is None or not store.fit(earlier).exists():
@@ -123,19 +136,3 @@ def job_of(row: Row, identity: Identity, seed: int, split: SplitRecord, store: S
     if row.description.config != row.description.fit_config:
         return with_fit(earlier)
     return replace(job, fit_key=earlier, score_key=format1_keys.score_key(earlier, split))
-
-
-def jobs_of(row: Row, seeds: int, split: SplitRecord, store: Store) -> list[Job]:
-    identity = identify(row, store)
-    return [job_of(row, identity, seed, split, store) for seed in range(seeds if row.description.seeded else 1)]
-
-
-def finished_after(last: Job, split: SplitRecord, store: Store) -> list[Job]:
-    """The further seeds that an earlier run has finished. Asking for fewer does not drop them from the row."""
-    found = [last]
-    while last.row.description.seeded:
-        job = job_of(last.row, last.identity, found[-1].seed + 1, split, store)
-        if not store.scores(job.score_key).exists():
-            break
-        found.append(job)
-    return found[1:]

@@ -11,9 +11,13 @@ ROOM = 36
 _SECRET = re.compile(r"(^|_)(api_?key|token|secret|password)$")
 
 
+def is_secret(key: str) -> bool:
+    return bool(_SECRET.search(key))
+
+
 def stated(key: str, value: Any) -> str:
     """`key=value` in plain ASCII, less what has no place in a shared table: secrets and the home folder."""
-    if _SECRET.search(key):
+    if is_secret(key):
         return f"{key}=(hidden)"
     is_plain = isinstance(value, str) and value and value.isascii() and value.isprintable()
     text = value if is_plain else json.dumps(value)

@@ -1,7 +1,7 @@
 """From what the user asked for to configured rows. Every mistake shows here, before any work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +9,18 @@ from bench.errors import BenchError, failures_in_words
 from bench.isolation.processes import ProcessEnded
 from bench.model import Recommender
 from bench.planning import registry
-from bench.planning.code import Code
 from bench.planning.describe import describe, outline
 from bench.planning.description import Description, Outline
 from bench.planning.labels import label_with, stated
 from bench.planning.overrides import Overrides
 from bench.planning.registry import ModelRef
+from bench.planning.rows import Row
 from bench.planning.typos import TypoCheck
+from bench.scripts import script_of
+from bench.store.records import JobRecord, RowRecord
 
 Model = str | type[Recommender]
 Models = str | Sequence[Model]
-
-
-@dataclass(frozen=True)
-class Row:
-    """One line of a table: a model with its settings."""
-
-    name: str
-    label: str
-    settings_note: str
-    section: str
-    model: ModelRef
-    description: Description = field(repr=False)
-    code: Code
 
 
 @dataclass(frozen=True)
@@ -87,15 +76,26 @@ class Planner:
             raise BenchError(failures_in_words(plan.failures))
         return plan.rows
 
-    def row(self, model: Model, extra: dict[str, Any] | None = None) -> Row:
+    def row(self, model: Model, extra: dict[str, Any] | None = None, also_valid: tuple[str, ...] = ()) -> Row:
         """`extra` settings win over all others, and are always in the label."""
-        found, extra = self._find(model), extra or {}
+        found, extra = self._find(model, also_valid), extra or {}
         settings = self.settings_of(model) | extra
         reference = found.model.given_settings(settings)
         description, code = describe(reference, found.name, settings, self.demo)
         label, note = self._label(found, description, list(extra))
         section = "paper" if found.name in self.groups.get("paper", ()) else "other"
-        return Row(found.name, label, note, section, reference, description, code)
+        return Row(found.name, label, note, section, reference, description, code, tuple(found.lineage[:-1]))
+
+    def row_as_stored(self, name: str, record: RowRecord, job: JobRecord) -> Row:
+        reference = ModelRef.find(str(record.model)).given_settings(job.config)
+        described = describe(reference, name, job.config, demo=False)
+        shown = (record.label, record.settings_note, record.section)
+        return Row(name, *shown, reference, *described, tuple(record.bases), stored=record)
+
+    @staticmethod
+    def name_of(model: str) -> str:
+        """The name of its row."""
+        return model.rpartition(":")[2] if script_of(model) else model
 
     def _label(self, found: _Found, description: Description, extra: list[str]) -> tuple[str, str]:
         """The label, and a footnote for the changed settings that it does not show."""
@@ -109,16 +109,17 @@ class Planner:
         beyond = [text for key, text in changed.items() if key in extra or key in later or key not in own]
         beyond += [stated(key, description.config[key]) for key in own if key in later and key not in changed]
         label, _ = label_with(found.name, beyond, len(extra))
-        return label, f"{description.label or found.lineage[0]} with {listed}." if changed else ""
+        rest = ", ".join(text for key, text in changed.items() if key not in extra)
+        return label, f"{description.label or found.lineage[0]} with {rest}." if rest else ""
 
-    def _find(self, model: Model) -> _Found:
+    def _find(self, model: Model, also_valid: tuple[str, ...] = ()) -> _Found:
         variants: list[str] = []
         while isinstance(model, str) and model in self.overrides.bases:
             if model in variants:
                 raise BenchError(f"[{model}] is built on itself: follow its `base`.")
             variants.insert(0, model)
             model = self.overrides.bases[model]
-        reference = ModelRef.find(model, tuple(self.overrides.bases))
+        reference = ModelRef.find(model, (*self.overrides.bases, *also_valid))
         base = reference.address if reference.module else reference.class_name
         if not variants and not reference.module and base in (*registry.registered(), *self.groups):
             raise BenchError(f"The name {base} is taken by a built-in model or group. Rename the class.")
@@ -130,9 +131,7 @@ class Planner:
         found = self._find(model)
         families = [group for group, members in self.groups.items() if group == "all" or found.lineage[0] in members]
         families.sort(key=lambda group: -len(self.groups[group]))
-        tables = [
-            (name, layer.get(name, {})) for layer in self.overrides.layers for name in (*families, *found.lineage)
-        ]
+        tables = self.overrides.tables(families, found.lineage)
         everything = {key: value for _, table in tables for key, value in table.items()}
         from_groups = any(table for name, table in tables if name in families)
         known = self._outline(found.model, everything).documentation if from_groups else {}

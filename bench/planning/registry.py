@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from bench.content import package_key, package_path
 from bench.errors import BenchError, missing_extra, unknown
 from bench.files import key_of
 from bench.isolation.processes import Host, hosting
+from bench.plugins import installed
 from bench.scripts import script_of
 
 if TYPE_CHECKING:
@@ -21,36 +22,35 @@ if TYPE_CHECKING:
 
 
 @cache
-def _entry_points(kind: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=f"newsbench.{kind}")}
+def _models() -> dict[str, EntryPoint]:
+    """Bases are models that build on other rows, and so are no part of `all`."""
+    return installed("models") | installed("bases")
 
 
 def _named_groups() -> dict[str, tuple[str, ...]]:
-    return {name: tuple(point.load()) for name, point in _entry_points("groups").items()}
+    return {name: tuple(point.load()) for name, point in installed("groups").items()}
 
 
 def registered() -> list[str]:
     """In the order of their groups, and then by name."""
     grouped = [name for members in _named_groups().values() for name in members]
-    return [
-        name for name in dict.fromkeys([*grouped, *sorted(_entry_points("models"))]) if name in _entry_points("models")
-    ]
+    return [name for name in dict.fromkeys([*grouped, *sorted(_models())]) if name in _models()]
 
 
 def absent_extra(name: str) -> str | None:
     """The extra that a registered model needs and lacks. An extra is named after the module that it brings."""
-    return next((extra for extra in _entry_points("models")[name].extras if not find_spec(extra)), None)
+    return next((extra for extra in _models()[name].extras if not find_spec(extra)), None)
 
 
 def groups() -> dict[str, tuple[str, ...]]:
-    everything = tuple(name for name in registered() if not absent_extra(name))
+    everything = tuple(name for name in registered() if name in installed("models") and not absent_extra(name))
     return {"all": everything} | _named_groups()
 
 
 @cache
 def own_packages() -> frozenset[str]:
     """The harness and the packages of the built-in models."""
-    points = _entry_points("models").values()
+    points = _models().values()
     distributions = {point.module.partition(".")[0]: point.dist for point in points}
     return frozenset({"bench", *(name for name, found in distributions.items() if found and found.name == "newsbench")})
 
@@ -75,10 +75,10 @@ class ModelRef:
             if not isinstance(model, type):
                 raise BenchError(f"Give a model's class, not an object made from it: {type(model).__name__}.")
             return ModelRef(f"{model.__module__}:{model.__qualname__}", model.__name__, given=model)
-        if model in _entry_points("models"):
+        if model in _models():
             if extra := absent_extra(model):
                 raise missing_extra(model, extra)
-            point = _entry_points("models")[model]
+            point = _models()[model]
             return ModelRef(model, point.attr, module=point.module)
         file, _, name = model.rpartition(":")
         if model.endswith(".py"):

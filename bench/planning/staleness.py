@@ -1,5 +1,7 @@
 """Whether stored scores still come from the model as it is now. No user's code is run to tell."""
 
+from collections.abc import Mapping
+
 from bench.content import content_key
 from bench.errors import BenchError
 from bench.planning import format1_keys, registry
@@ -7,7 +9,8 @@ from bench.planning.code import current_key
 from bench.planning.describe import outline
 from bench.planning.jobs import PROTOCOL
 from bench.planning.registry import ModelRef
-from bench.store.records import JobRecord, Origin
+from bench.store.folder import Store
+from bench.store.records import JobRecord, Origin, RowRecord
 from bench.text.revisions import downloaded_revision
 
 CODE = "Made by code that has since changed; run it again."
@@ -24,6 +27,18 @@ def why_outdated(address: str, job: JobRecord) -> str | None:
         return CODE if _code_changed(model, job) else FILES if _files_changed(model, origin) else None
     except (OSError, BenchError):
         return CODE
+
+
+def why_sources_outdated(job: JobRecord, shown: Mapping[str, RowRecord], store: Store) -> str | None:
+    """The same for the rows that it depends on. `shown` is the leaderboard."""
+    for source in job.sources:
+        now = store.scores(source.scores).record() if store.scores(source.scores).exists() else None
+        is_replaced = source.row in shown and source.scores not in shown[source.row].jobs
+        if is_replaced or now is None or now.content != source.content:
+            return f"Built on other scores of {source.row} than that row now has; run it again."
+        if reason := (source.model and why_outdated(source.model, now)) or why_sources_outdated(now, shown, store):
+            return reason
+    return None
 
 
 def _code_changed(model: ModelRef, job: JobRecord) -> bool:

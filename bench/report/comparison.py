@@ -1,14 +1,16 @@
 """`bench compare`: is A better than B, and where?"""
 
+from functools import cache
+
 import numpy as np
 
 from bench.errors import BenchError
-from bench.evaluation.names import view_of
+from bench.evaluation.lookup import MetricLike, find_metric
+from bench.evaluation.metric import Measure, Metric
 from bench.evaluation.significance import ALPHA, holm
-from bench.evaluation.slices import slice_masks
-from bench.evaluation.summary import summarise
+from bench.evaluation.summary import members
 from bench.report import captions
-from bench.report.grid import Cell, Heading, Line, Table
+from bench.report.grid import Cell, Heading, Line, Table, label_of
 from bench.report.records import Record, context, finite, peeks
 from bench.results.results import Results
 
@@ -28,23 +30,28 @@ _COLUMNS = {
 }
 
 
-def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
+def compare(results: Results, a: str, b: str, metric: MetricLike = "auc") -> Table:
     for model in (a, b):
         results.row(model)
-    pair = results.only([a, b])
-    runs = {model: list(pair.runs(model)) for model in pair.rows}
-    pair.columns = summarise(pair.truth, runs.values())  # wins need the values too, so they are computed once
-    if pair.column(metric).tests is None:
-        raise BenchError(f"{metric} has no value per impression, so it cannot be tested.")
-    other, masks = len(pair.rows) - 1, slice_masks(pair.truth)
+    pair, measured = results.only([a, b]), find_metric(metric)
+    if not isinstance(measured, Metric):
+        raise BenchError(f"{measured.name} has no value per impression, so it cannot be tested.")
+    pair.column(measured)
+    slices = sorted(pair.slices, key=lambda part: part.name != "all")
+    columns, other = pair.measure([Measure(part, measured) for part in slices]), len(pair.rows) - 1
+    sign = 1 if measured.higher_is_better else -1
+
+    @cache
+    def gains(view: str) -> np.ndarray:
+        first, second = (pair.values(model, [measured], view)[measured.name] for model in (a, b))
+        return sign * (first - second).round(12)
+
     records: list[Record] = []
-    for name in sorted(pair.columns, key=lambda name: name != "all"):
-        column = pair.column(metric, name)
-        assert column.tests
-        if not np.isfinite(column.means).all() or peeks(pair, a, name) != peeks(pair, b, name):
+    for part, column in zip(slices, columns, strict=True):
+        if not np.isfinite(column.means).all() or peeks(pair, a, part.view) != peeks(pair, b, part.view):
             continue
-        first, second = (np.mean([run[view_of(name)][metric] for run in runs[model]], axis=0) for model in (a, b))
-        signs, difference = np.sign((first - second)[masks[name]].round(12)), column.tests.difference[0, other]
+        assert column.tests
+        signs, difference = np.sign(gains(part.view)[members(pair.evidence, part)]), column.tests.difference[0, other]
         numbers = {
             "a": column.means[0],
             "b": column.means[other],
@@ -56,18 +63,19 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
             "detectable": column.tests.detectable[0, other],
         }
         records.append(
-            {"model": a, "versus": b, "slice": name, "metric": metric, "n": column.n}
+            {"model": a, "versus": b, "slice": part.name, "metric": measured.name, "n": column.n}
             | {key: finite(value) for key, value in numbers.items()}
-            | {key: int((signs == sign).sum()) for key, sign in (("wins", 1), ("ties", 0), ("losses", -1))}
+            | {key: int((signs == outcome).sum()) for key, outcome in (("wins", 1), ("ties", 0), ("losses", -1))}
             | context(pair)
         )
     for record, corrected in zip(records, holm(np.array([record["p"] for record in records], float)), strict=True):
         record["p_holm"] = float(corrected)
 
     overall, labels = records[0], [pair.rows[model].label for model in (a, b)]
+    direction = "higher" if sign > 0 else "lower, which is better"
     verdict = "Overall, this data does not tell them apart."
     if overall["p"] is not None and overall["p"] < ALPHA:
-        verdict = f"Overall, {labels[overall['difference'] < 0]} is significantly higher."
+        verdict = f"Overall, {labels[sign * overall['difference'] < 0]} is significantly {direction}."
     caption = [
         verdict,
         captions.data_caption(pair.split),
@@ -83,7 +91,7 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
     ]
     return Table(
         "compare",
-        f"{captions.metric_title(metric)} of {labels[0]} (A) against {labels[1]} (B)",
+        f"{measured.title} of {labels[0]} (A) against {labels[1]} (B)",
         " ".join(caption),
         [Heading(title) for title, _ in _COLUMNS.values()],
         [
@@ -92,4 +100,5 @@ def compare(results: Results, a: str, b: str, metric: str = "auc") -> Table:
         ],
         records=records,
         corner="Slice",
+        label=label_of(pair.split.name, a, b, measured.name),
     )

@@ -2,7 +2,7 @@
 
 from bench.data.stats import Statistics
 from bench.report.captions import data_name
-from bench.report.grid import Cell, Heading, Line, Table
+from bench.report.grid import Cell, Heading, Line, Table, label_of
 
 _COLUMNS = {
     "users": ("Users", 0),
@@ -31,4 +31,4 @@ def statistics_table(name: str, synthetic: bool, parts: dict[str, Statistics]) -
         for key, value in row.items()
     ]
     headings = [Heading(title) for title, _ in _COLUMNS.values()]
-    return Table("data", "Data", caption, headings, lines, records=records, corner="Part")
+    return Table("data", "Data", caption, headings, lines, records=records, corner="Part", label=label_of(name, "data"))

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bench.evaluation.lookup import find_metric
 from bench.files import replacing
-from bench.report.captions import metric_title
+from bench.report.axes import Axis
+from bench.report.placing import label_points
 from bench.results.results import Results
-from bench.store.records import ClickRatios
+from bench.store.records import SweepPoint
 
 COLUMN_INCHES = 3.4
 _STYLE: Any = {
@@ -35,6 +37,9 @@ _SERIES: list[dict[str, Any]] = [
         ("s", "--", "#1f5fa8"),
         ("^", ":", "#c2571a"),
         ("D", "-.", "#777777"),
+        ("v", "-", "#2a7f4f"),
+        ("P", "--", "#7b4fa3"),
+        ("X", ":", "#000000"),
     )
 ]
 _styled = matplotlib.rc_context(_STYLE)
@@ -53,92 +58,108 @@ def _panels(results: Results, count: int, height: float, width: float = COLUMN_I
     return figure, list(figure.subplots(count, squeeze=False)[:, 0])
 
 
-def _with_margins(results: Results, metric: str, slice_name: str = "all") -> tuple[np.ndarray, np.ndarray | None]:
-    column = results.column(metric, slice_name)
-    return column.means, column.margins
+def _series_of(results: Results) -> dict[str, list[int]]:
+    """The places of each swept model's rows."""
+    series: dict[str, list[int]] = {}
+    for at, row in enumerate(results.rows.values()):
+        if row.sweep:
+            series.setdefault(row.sweep.series, []).append(at)
+    return series
 
 
 @_styled
-def sweep_figure(
-    results: Results, key: str, values: Sequence[Any], metrics: Sequence[str], ratios: list[ClickRatios]
-) -> Figure:
+def sweep_figure(results: Results, points: list[SweepPoint], axes: Sequence[Axis]) -> Figure:
     """Metrics over a setting with 95% intervals, and below them the click ratios if there are any."""
+    series = _series_of(results)
+    ratios = [point.ratios for point in points if point.ratios] if len(series) == 1 else []
     figure, panels = _panels(results, 1 + bool(ratios), 3.9 if ratios else 2.5)
-    numeric = all(type(value) in (int, float) for value in values)
-    places = np.array(values if numeric else range(len(values)), float)
-    order = np.argsort(places)
-    for metric, style in zip(metrics, cycle(_SERIES)):
-        means, margins = _with_margins(results, metric)
-        errors = None if margins is None else margins[order]
-        panels[0].errorbar(
-            places[order], means[order], errors, capsize=2, elinewidth=0.6, label=metric_title(metric), **style
-        )
-    panels[0].set_ylabel("Mean and 95% interval")
+    names = list(dict.fromkeys(str(point.value) for point in points))
+    numeric = all(type(point.value) in (int, float) for point in points)
+    places = np.array([point.value if numeric else names.index(str(point.value)) for point in points], float)
+    for ((name, rows), axis), style in zip(product(series.items(), axes), cycle(_SERIES)):
+        order = np.array(rows)[np.argsort(places[rows])]
+        errors = None if axis.margins is None else axis.margins[order]
+        label = name if len(series) > 1 else axis.title
+        panels[0].errorbar(places[order], axis.values[order], errors, capsize=2, elinewidth=0.6, label=label, **style)
+    what = axes[0].title if len(axes) == 1 else "Mean"
+    panels[0].set_ylabel(what if axes[0].margins is None else f"{what} and 95% interval")
     if ratios:
+        order = np.argsort(places)
         for part, style in zip(("train", "test"), _SERIES, strict=False):
-            panels[1].plot(
-                places[order], np.array([getattr(one, part) for one in ratios], float)[order], label=part, **style
-            )
+            shares = np.array([getattr(one, part) for one in ratios], float)
+            panels[1].plot(places[order], shares[order], label=part, **style)
         panels[1].set_ylabel(f"{ratios[0].tag} / personal clicks")
     for panel in panels:
         if numeric and places.min() > 0 and places.max() / places.min() >= 30:
             panel.set_xscale("log")
             panel.minorticks_off()
-        panel.set_xticks(places, [str(value) for value in values])
+        panel.set_xticks(places, [str(point.value) for point in points])
         panel.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=0.8, handlelength=1.6)
-    panels[-1].set_xlabel(key)
+    panels[-1].set_xlabel(points[0].key)
     return figure
 
 
 @_styled
-def control_figure(results: Results, metric: str = "ndcg@10") -> Figure:
+def control_figure(results: Results, metric: str) -> Figure:
     """The paper's Figure 3: accuracy, and diverse articles in the top 10, on three slices."""
     figure, panels = _panels(results, 2, 4.2)
-    slices = [name for name in ("all", "diverse", "personal") if name in results.columns]
+    slices = [name for name in ("all", "diverse", "personal") if results.measure([(name, "auc")])[0].n]
     width = 0.8 / len(results.rows)
-    for panel, shown in zip(panels, (metric, "diverse@10"), strict=True):
-        means, margins = np.array([_with_margins(results, shown, name) for name in slices]).transpose(1, 2, 0)
+    for panel, shown in zip(panels, map(find_metric, (metric, "diverse@10")), strict=True):
+        columns = results.measure([(name, shown) for name in slices])
         fills = cycle((("white", ""), ("#cccccc", ""), ("white", "////"), ("#666666", "")))
         for at, (row, (colour, hatch)) in enumerate(zip(results.rows.values(), fills, strict=False)):
             places = np.arange(len(slices)) + (at + 0.5) * width - 0.4
-            style = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.6, "error_kw": {"lw": 0.7}}
-            panel.bar(places, means[at], width, yerr=margins[at], label=row.label, **style)  # type: ignore[arg-type]
-        panel.set_xticks(range(len(slices)), [f"{name}\nn = {results.column(shown, name).n:,}" for name in slices])
-        panel.set_ylabel(metric_title(shown))
+            margins = [np.nan if column.margins is None else column.margins[at] for column in columns]
+            style: Any = {"color": colour, "hatch": hatch, "edgecolor": "black", "lw": 0.6, "error_kw": {"lw": 0.7}}
+            panel.bar(places, [column.means[at] for column in columns], width, yerr=margins, label=row.label, **style)
+        panel.set_xticks(
+            range(len(slices)), [f"{name}\nn = {one.n:,}" for name, one in zip(slices, columns, strict=True)]
+        )
+        panel.set_ylabel(shown.title)
     panels[0].legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure
 
 
-@_styled
-def intervals_figure(results: Results, metric: str = "auc") -> Figure:
-    figure, (panel,) = _panels(results, 1, 0.8 + 0.17 * len(results.rows))
-    means, margins = _with_margins(results, metric)
-    order = np.argsort(means)
-    labels = [list(results.rows.values())[at].label for at in order]
-    errors = None if margins is None else margins[order]
-    panel.errorbar(means[order], range(len(order)), xerr=errors, fmt="ko", markersize=3.5, linewidth=1)
-    panel.set_yticks(range(len(order)), labels)
-    panel.set_xlabel(f"{metric_title(metric)} and 95% interval")
-    panel.grid(axis="x", color="#dddddd", linewidth=0.5)
-    return figure
+def _marker(results: Results, model: str) -> tuple[str, dict[str, Any]]:
+    """What the legend calls this kind of row, and its look."""
+    live, cut_short = "live" in results.rows[model].inputs, any(job.fit.cut_short for job in results.jobs[model])
+    name = ("Live clicks" if live else "No live clicks") + (", cut short" if cut_short else "")
+    colour = "#c2571a" if live else "#1f5fa8"
+    return name, {"marker": "^" if live else "o", "color": colour, "mfc": "white" if cut_short else colour, "ms": 4.5}
 
 
 @_styled
-def scatter_figure(results: Results, across: np.ndarray, title: str, log: bool = False) -> Figure:
-    """nDCG@10 against something else. Points are numbered, since names would overlap."""
-    legend_rows = -(-len(results.rows) // 2)
-    figure, (panel,) = _panels(results, 1, 2.9 + 0.14 * legend_rows)
-    rows = zip(results.rows.values(), across, results.column("ndcg@10").means, strict=True)
-    for number, (row, x, y) in enumerate(rows, 1):
-        panel.plot(x, y, "o", markersize=9, color="#1f5fa8", alpha=0.2, label=f"{number} {row.label}")
-        panel.annotate(str(number), (x, y), ha="center", va="center_baseline", fontsize=6)
-    panel.set(xlabel=title, ylabel="NDCG@10", xscale="log" if log else "linear")
-    if log:
+def against_figure(
+    results: Results, up: Axis, across: Axis, size: tuple[float, float] = (COLUMN_INCHES, 3.2)
+) -> Figure:
+    """One thing against another. A swept model is a line, whose points are named by their values."""
+    figure, (panel,) = _panels(results, 1, size[1], size[0])
+    rows, legend = list(results.rows.items()), {}
+    unlike_lone_rows = [style for style in _SERIES if style["marker"] not in "o^"]
+    for (name, members), style in zip(_series_of(results).items(), cycle(unlike_lone_rows)):
+        points = [point for at in members if (point := rows[at][1].sweep)]
+        if all(type(point.value) in (int, float) for point in points):
+            members = [members[at] for at in np.argsort([point.value for point in points])]
+        else:  # values without an order are not joined
+            style = style | {"linestyle": "none"}
+        is_live = "live" in rows[members[0]][1].inputs
+        title = f"{name}{' (live)' if is_live else ''}: {points[0].key}"
+        (legend[title],) = panel.plot(across.values[members], up.values[members], **style)
+    for at, (model, row) in enumerate(rows):
+        if not row.sweep:
+            name, look = _marker(results, model)
+            (legend[name],) = panel.plot(across.values[at], up.values[at], linestyle="none", gid=f"point-{at}", **look)
+    panel.set(xlabel=across.title, ylabel=up.title, xscale="log" if across.is_logarithmic else "linear")
+    if across.is_logarithmic:
         panel.xaxis.set_major_formatter("{x:g}")
-        panel.minorticks_off()
+        panel.xaxis.set_minor_formatter("")
     else:
-        panel.locator_params("x", nbins=5)
-    figure.legend(loc="outside lower center", ncols=2, markerscale=0, handlelength=0)
+        panel.locator_params("x", nbins=6)
+    panel.margins(0.14)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=2 if size[0] <= COLUMN_INCHES else 4)
+    names = [str(row.sweep.value) if row.sweep else row.label for _, row in rows]
+    label_points(panel, np.column_stack([across.values, up.values]), names)
     return figure
 
 
@@ -156,9 +177,13 @@ def learning_figure(results: Results, model: str) -> Figure:
 
 
 @_styled
-def to_svg(figure: Figure) -> bytes:
-    figure.savefig(output := io.BytesIO(), format="svg", metadata={"Date": None})
-    return output.getvalue()
+def to_svg(figure: Figure) -> str:
+    """An element for a page. Its text stays text, which the browser sets."""
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(
+            output := io.StringIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return "<svg" + output.getvalue().partition("<svg")[2]
 
 
 @_styled

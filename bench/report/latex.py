@@ -1,21 +1,7 @@
 """Tables as LaTeX. They need the packages booktabs and graphicx."""
 
-import re
-
 from bench.report.grid import Cell, Table
-
-_ESCAPES = str.maketrans(
-    {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
-    | {"†": r"$\dagger$", "±": r"$\pm$", "−": "$-$", "–": r"\textendash{}", "\n": " "}
-    # After a line break, [ and * would be read as its options.
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}
-)
-
-
-def escape(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))  # two hyphens would join into a dash
+from bench.report.latex_text import escape
 
 
 def _raised(marks: str) -> str:
@@ -24,8 +10,8 @@ def _raised(marks: str) -> str:
 
 def _cell(cell: Cell) -> str:
     number = escape(cell.number.replace("-", "−"))
-    text = rf"\textbf{{{number}}}" if cell.best else number
-    text += rf"{{\scriptsize{escape(cell.deviation)}}}" if cell.deviation else ""
+    text = rf"\textbf{{{number}}}" if cell.best else rf"\underline{{{number}}}" if cell.second else number
+    text += rf"{{\scriptsize{{}}{escape(cell.aside.replace('-', '−'))}}}" if cell.aside else ""
     # Marks take no width, so that the digits of a column line up.
     return text + (rf"\rlap{{{_raised(cell.marks)}}}" if cell.marks else "")
 
@@ -39,11 +25,12 @@ def to_latex(table: Table) -> str:
     if table.groups:
         body.append(_row(["", *(rf"\multicolumn{{{span}}}{{c}}{{{escape(group)}}}" for group, span in table.groups)]))
         start, rules = 2, []
-        for _, span in table.groups:
-            rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
+        for group, span in table.groups:
+            if group:
+                rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
             start += span
         body.append(" ".join(rules))
-    body.append(_row([table.corner, *(escape(heading.title) for heading in table.headings)]))
+    body.append(_row([table.corner, *(escape(one.title) + _raised(one.footnotes) for one in table.headings)]))
     for section, lines in table.sections:
         body.append(r"\midrule")
         if section:
@@ -55,8 +42,8 @@ def to_latex(table: Table) -> str:
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
-            rf"\label{{tab:{table.name}}}",
+            rf"\caption{{{escape(table.title.removesuffix('.'))}. {escape(table.caption)}}}",
+            rf"\label{{{table.label}}}",
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",

@@ -1,5 +1,8 @@
 """Tables 2 and 3 of Li, Zhang and Malthouse (2023), "PBNR: Prompt-based News Recommender System"."""
 
+from collections.abc import Mapping
+from typing import Any
+
 SECTION = "Published (Li et al. 2023); different data, not comparable"
 
 _TABLE_2 = """
@@ -28,7 +31,7 @@ _DIVERSITY = "hr@5 ndcg@5 ndcg@10 gini@5 gini@10 topic@5 topic@10 new@5 new@10 t
 DIVERSITY_COLUMNS = [("all", metric) for metric in _DIVERSITY.split()]
 
 
-def published(table: str) -> dict[str, dict[tuple[str, str], float]]:
+def _published(table: str) -> dict[str, dict[tuple[str, str], float]]:
     """By model, slice and metric. Where the two tables differ in the last digit, each keeps its own."""
     sources = [(_TABLE_3, DIVERSITY_COLUMNS)] if table == "diversity" else [(_TABLE_2, ACCURACY_COLUMNS)]
     if table not in ("accuracy", "diversity"):
@@ -38,3 +41,16 @@ def published(table: str) -> dict[str, dict[tuple[str, str], float]]:
         for model, *values in map(str.split, text.strip().splitlines()):
             figures.setdefault(model, {}).update(zip(columns, map(float, values), strict=True))
     return figures
+
+
+def records(
+    labels: Mapping[str, str], table: str, columns: list[tuple[str, str]] | None = None
+) -> list[dict[str, Any]]:
+    """The paper's figures for these models, under names that cannot be taken for ours."""
+    source, figures = {"n": None, "data": SECTION, "synthetic": False, "split": None}, _published(table)
+    return [
+        {"model": f"paper:{model}", "slice": column[0], "metric": column[1], "value": value, "label": label} | source
+        for model, label in labels.items()
+        for column, value in figures.get(model, {}).items()
+        if columns is None or column in columns
+    ]

@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from bench.evaluation.names import COSTS
-from bench.evaluation.significance import below_best, holm_over_pairs
+from bench.evaluation.metric import Measure
+from bench.evaluation.standings import FEWEST_IMPRESSIONS, Standings
+from bench.evaluation.summary import Column
 from bench.results.results import Results
 
 Record = dict[str, Any]
+_TEST_FIELDS = ("difference", "low", "high", "p_plain", "p_clustered", "p_holm")
 
 
 def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def peeks(results: Results, model: str, slice_name: str) -> bool:
+def peeks(results: Results, model: str, view: str) -> bool:
     """A profile is made from the history that `no-history` hides."""
-    return slice_name == "no-history" and "profile" in results.rows[model].inputs
+    return view == "no-history" and "profile" in results.rows[model].inputs
 
 
 def _record(results: Results, model: str, slice_name: str, metric: str, runs: np.ndarray, n: int) -> Record:
@@ -45,38 +49,94 @@ def context(results: Results) -> Record:
     return {"data": results.split.name, "synthetic": results.split.synthetic, "split": results.split.fingerprint}
 
 
-def metric_records(results: Results, slice_name: str, metric: str) -> list[Record]:
-    """One column, with its marks and the tests between its rows."""
-    column, models = results.column(metric, slice_name), list(results.rows)
-    means, tests = column.means, column.tests
-    present = [at for at in range(len(models)) if np.isfinite(means[at])]
-    rivals = [at for at in present if not peeks(results, models[at], slice_name)]
-    corrected, below = np.full((len(models),) * 2, np.nan), np.zeros(len(models), bool)
-    if tests and rivals:
-        among = np.ix_(rivals, rivals)
-        corrected[among], below[rivals] = holm_over_pairs(tests.p[among]), below_best(means[rivals], tests.p[among])
-    records = []
-    for at in present:
+@dataclass(frozen=True)
+class Contest:
+    """One column of some results, ranked and tested."""
+
+    results: Results
+    measure: Measure
+    column: Column
+    reference: str | None = None
+    """The row that each other one is tested against. Without one, all pairs are tested."""
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(self.results.rows)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self.column.means
+
+    @cached_property
+    def present(self) -> list[int]:
+        return [int(at) for at in np.flatnonzero(np.isfinite(self.means))]
+
+    @property
+    def is_too_small(self) -> bool:
+        return self.column.n < FEWEST_IMPRESSIONS
+
+    @cached_property
+    def standings(self) -> Standings:
+        rivals = [at for at in self.present if not peeks(self.results, self.models[at], self.measure.slice.view)]
+        anchor = self.models.index(self.reference) if self.reference else None
+        return Standings.of(self.column, self.measure.metric.higher_is_better, rivals, anchor)
+
+    def records(self, with_tests: bool = True) -> list[Record]:
+        return [self._record(at) | (self._tests(at) if with_tests else {}) for at in self.present]
+
+    def _record(self, at: int) -> Record:
+        column, standings, measure, model = self.column, self.standings, self.measure, self.models[at]
         margin = np.nan if column.margins is None else column.margins[at]
-        record = _record(results, models[at], slice_name, metric, column.seed_means[at], column.n) | {
-            "low": finite(means[at] - margin),
-            "high": finite(means[at] + margin),
-            "best": at in rivals and bool(means[at] >= means[rivals].max() - 1e-12),
-            "below_best": bool(below[at]),
-            "outdated": models[at] in results.outdated,
+        record = _record(self.results, model, measure.slice.name, measure.metric.name, column.seed_means[at], column.n)
+        record |= {
+            "low": finite(self.means[at] - margin),
+            "high": finite(self.means[at] + margin),
+            "higher_is_better": measure.metric.higher_is_better,
+            "best": bool(standings.best[at]),
+            "second": bool(standings.second[at]),
+            "below_best": None if self.reference else bool(standings.worse[at]),
+            "few_seeds": bool(standings.undecided[at]),
+            "tested": column.tests is not None,
+            "too_small": self.is_too_small,
+            "outdated": model in self.results.outdated,
         }
-        if tests:
-            differences = tests.difference[at]
-            columns = (differences, differences - tests.margin[at], differences + tests.margin[at])
-            numbers = np.array([*columns, tests.plain_p[at], tests.p[at], corrected[at]]).T.tolist()
-            names = ("difference", "low", "high", "p_plain", "p_clustered", "p_holm")
-            record["versus"] = {
-                models[other]: dict(zip(names, map(finite, numbers[other]), strict=True))
-                for other in present
-                if other != at
-            }
-        records.append(record)
-    return records
+        return record | self._against_reference(at) if self.reference else record
+
+    def _against_reference(self, at: int) -> Record:
+        anchor, standings = self.models.index(str(self.reference)), self.standings
+        found: Record = {
+            "reference": self.reference,
+            "change": finite(self.means[at] - self.means[anchor]),
+            "worse": bool(standings.worse[at]),
+            "better": bool(standings.better[at]),
+        }
+        others = [row for row in standings.order if row != anchor]
+        if at == anchor and anchor in standings.order and others and not self.is_too_small:
+            rival, sign = self.means[others[0]], 1 if self.measure.metric.higher_is_better else -1
+            found["best_other"] = self.models[others[0]]
+            found["improvement"] = float(sign * (self.means[at] - rival) / abs(rival)) + 0.0 if rival else None
+            found["improvement_p"] = finite(standings.p_holm[anchor, others[0]])
+        return found
+
+    def _tests(self, at: int) -> Record:
+        if (tests := self.column.tests) is None:
+            return {}
+        difference, margin = tests.difference[at], tests.margin[at]
+        interval = (difference - margin, difference + margin)
+        numbers = np.array(
+            [difference, *interval, tests.plain_p[at], tests.p[at], self.standings.p_holm[at]]
+        ).T.tolist()
+        versus = {
+            self.models[other]: dict(zip(_TEST_FIELDS, map(finite, numbers[other]), strict=True))
+            for other in self.present
+            if other != at
+        }
+        return {"versus": versus}
+
+
+def contests(results: Results, measures: list[Measure], reference: str | None = None) -> list[Contest]:
+    columns = results.measure(measures)
+    return [Contest(results, measure, column, reference) for measure, column in zip(measures, columns, strict=True)]
 
 
 def job_records(results: Results, kind: Literal["costs", "facts"], names: Iterable[str] | None = None) -> list[Record]:
@@ -88,9 +148,3 @@ def job_records(results: Results, kind: Literal["costs", "facts"], names: Iterab
         for name in (runs[0] if names is None else names)
         if name in runs[0]
     ]
-
-
-def all_records(results: Results) -> list[Record]:
-    measured = [(name, metric) for name, metrics in results.columns.items() for metric in metrics]
-    records = [record for column in measured for record in metric_records(results, *column)]
-    return records + job_records(results, "costs", COSTS) + job_records(results, "facts")

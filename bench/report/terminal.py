@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from bench.errors import printable
+from bench.report.footnotes import LETTERS
 from bench.report.grid import Cell, Table
 
-_SUPERSCRIPTS = str.maketrans("abcdefghijklmnoprstuvwxyz", "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ")
+_SUPERSCRIPTS = str.maketrans(LETTERS, "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ")
 
 
 def raised(marks: str) -> str:
@@ -18,8 +19,9 @@ def raised(marks: str) -> str:
 
 
 def _cell(cell: Cell, styled: bool) -> Text:
-    marks = raised(cell.marks) or ("*" if cell.best and not styled else " ")
-    return Text.assemble((cell.number, "bold" if cell.best else ""), (cell.deviation, "dim"), marks)
+    style, symbol = ("bold", "*") if cell.best else ("underline", "_") if cell.second else ("", "")
+    marks = ("" if styled else symbol) + raised(cell.marks)
+    return Text.assemble((cell.number, style), (cell.aside, "dim"), marks or " ")
 
 
 def _grid(table: Table, columns: range, styled: bool) -> rich.table.Table:
@@ -29,10 +31,12 @@ def _grid(table: Table, columns: range, styled: bool) -> rich.table.Table:
         heading = table.headings[at]
         repeats = at != columns[0] and heading.group == table.headings[at - 1].group
         group = heading.group.replace(" ", "\n") + "\n" if heading.group and not repeats else ""
-        grid.add_column(Text(group + heading.title), justify="right", no_wrap=True)
+        grid.add_column(
+            Text(printable(group + heading.title) + raised(heading.footnotes)), justify="right", no_wrap=True
+        )
     for section, lines in table.sections:
         if section:
-            grid.add_row(Text("\n" + re.sub(r"(?<=[;,]) | (?=\()", "\n", section), "italic"))
+            grid.add_row(Text("\n" + re.sub(r"(?<=[;,]) | (?=\()", "\n", printable(section)), "italic"))
         for line in lines:
             label = Text(printable(line.label) + raised(line.footnotes))
             grid.add_row(label, *(_cell(line.cells[at], styled) for at in columns))
@@ -48,7 +52,9 @@ def to_text(table: Table, terminal: Console | None = None) -> str:
     for end in range(2, len(table.headings) + 1):
         if console.measure(_grid(table, range(start, end), styled)).maximum > limit:
             pieces.append(range(start, start := end - 1))
-    caption = table.caption if styled else table.caption.replace("Bold: best", "* after a value: best")
+    caption = table.caption
+    if not styled:
+        caption = caption.replace("Bold: best", "* after a value: best").replace("Underlined: second", "_: second")
     notes = [caption, *(f"{raised(letter)} {text}" for letter, text in table.footnotes.items())]
     with console.capture() as captured:
         console.print(Text(printable(table.title), "bold"))

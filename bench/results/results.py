@@ -1,21 +1,37 @@
 """Reading a results folder. The data is not needed."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from bench.errors import BenchError, unknown
-from bench.evaluation.names import METRICS, SLICES, VIEWS
-from bench.evaluation.summary import Column, Columns, Run
+from bench.errors import BenchError, refuse_unknown, unknown
+from bench.evaluation.judged import Evidence
+from bench.evaluation.lookup import (
+    MeasureLike,
+    MetricLike,
+    SliceLike,
+    every_metric,
+    every_slice,
+    find_measure,
+    find_metric,
+)
+from bench.evaluation.metric import AnyMetric, Metric, Slice
+from bench.evaluation.names import VIEWS
+from bench.evaluation.summary import Column, per_impression
 from bench.evaluation.truth import Truth
 from bench.planning import registry
-from bench.planning.staleness import why_outdated
+from bench.planning.staleness import why_outdated, why_sources_outdated
 from bench.results.evaluator import Evaluator
 from bench.store.folder import Store
-from bench.store.records import LEADERBOARD, JobRecord, Manifest, RowRecord, SplitRecord
+from bench.store.records import LEADERBOARD, Axes, JobRecord, Manifest, RowRecord, SplitRecord
+
+
+def is_own(name: str, row: RowRecord) -> bool:
+    """A user's class or variant, as against an installed model or imported predictions."""
+    return not (row.imported or row.sweep or name in registry.registered())
 
 
 class Results:
@@ -43,25 +59,37 @@ class Results:
         return self._manifest.splits[fingerprint]
 
     @property
+    def is_sweep(self) -> bool:
+        return self.board != LEADERBOARD
+
+    @property
+    def axes(self) -> Axes:
+        return self._manifest.axes.get(self.board, Axes())
+
+    @property
     def studies(self) -> dict[str, str]:
         """The folder's sweeps, and the split that each last ran on."""
         return self._manifest.studies
 
     @cached_property
     def rows(self) -> dict[str, RowRecord]:
-        """By model name: the paper's rows, then the others."""
+        """By model name: the paper's rows, then the other installed models, then the user's own."""
         rows = self.split.boards.get(self.board, {})
-        if self.board != LEADERBOARD:
+        if self.is_sweep:
             return dict(rows)
         places = {name: place for place, name in enumerate(registry.registered())}
-        ordered = sorted(rows, key=lambda name: (rows[name].section != "paper", places.get(name, len(places)), name))
-        return {name: rows[name] for name in ordered}
+
+        def place(name: str) -> tuple[bool, bool, int, str]:
+            return is_own(name, rows[name]), rows[name].section != "paper", places.get(name, len(places)), name
+
+        return {name: rows[name] for name in sorted(rows, key=place)}
 
     def only(self, models: list[str]) -> "Results":
         """The same with fewer rows, given by name or group. Marks are corrected over the rows that remain."""
         groups = registry.groups()
         members = [[one for one in self.rows if one in groups[name]] if name in groups else [name] for name in models]
         fewer = Results(self.store.path, board=self.board, fingerprint=self.split.fingerprint)
+        fewer.split, fewer._evaluator = self.split, self._evaluator
         fewer.rows = {name: self.row(name) for group in members for name in group}
         return fewer
 
@@ -86,15 +114,23 @@ class Results:
         """The rows whose model is no longer what made their scores, each with a sentence that says so."""
         addresses = {name: row.model for name, row in self.rows.items() if row.model}
         reasons = [(name, why_outdated(at, job)) for name, at in addresses.items() for job in self.jobs[name]]
-        return {name: reason for name, reason in reasons if reason}
+        shown = self.split.boards.get(LEADERBOARD, {})
+        inherited = [
+            (name, why_sources_outdated(job, shown, self.store)) for name in self.rows for job in self.jobs[name]
+        ]
+        return {name: reason for name, reason in (*inherited, *reasons) if reason}
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self.store, self.split.fingerprint)
+        return Evaluator(self.store, self.split)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._evaluator.evidence
 
     @property
     def truth(self) -> Truth:
-        return self._evaluator.truth
+        return self.evidence.truth
 
     def job_key(self, model: str, seed: int | None = None) -> str:
         keys = self.row(model).jobs
@@ -111,7 +147,7 @@ class Results:
             raise BenchError(f"{model} has no scores for the view {view}.")
         return self.store.read_scores(key, view)
 
-    def _require_metrics(self) -> None:
+    def require_metrics(self) -> None:
         if not self.split.labelled:
             raise BenchError(
                 "The test impressions have no click labels, so there are no metrics. `bench export` works."
@@ -121,34 +157,55 @@ class Results:
         if not self.rows:
             raise BenchError(f"{self.store.path} has no finished model for its current split.")
 
-    def runs(self, model: str) -> Iterator[Run]:
-        """Each seed's per-impression values, by view."""
-        self._require_metrics()
-        return self._evaluator.runs(self.row(model).jobs)
-
-    def per_impression(self, model: str, view: str = "all") -> pa.Table:
-        """Every metric for each judged impression, averaged over seeds."""
-        if view not in VIEWS:
-            raise unknown("view", view, VIEWS)
-        runs, judged = [run[view] for run in self.runs(model)], self.truth.judgeable
-        ids = {"impression_id": self.truth.ids.filter(judged), "user_id": self.truth.users.filter(judged)}
-        return pa.table(ids | {metric: np.mean([run[metric] for run in runs], axis=0) for metric in runs[0]})
+    @property
+    def has_categories(self) -> bool:
+        return "categories" in self._evaluator.at_hand
 
     @cached_property
-    def columns(self) -> Columns:
-        """Means and tests by slice and metric."""
-        self._require_metrics()
-        return self._evaluator.columns([row.jobs for row in self.rows.values()])
+    def metrics(self) -> list[AnyMetric]:
+        """The installed metrics whose needs these results meet, at the usual cut-offs."""
+        return [metric for metric in every_metric() if metric.needs <= self._evaluator.at_hand]
 
-    def column(self, metric: str, slice: str = "all") -> Column:
-        if metric not in METRICS:
-            raise unknown("metric", metric, METRICS)
-        if slice not in SLICES:
-            raise unknown("slice", slice, SLICES)
-        if metric not in self.columns.get(slice, {}):
-            raise BenchError(f"This data gives no {metric} on the slice {slice}.")
-        return self.columns[slice][metric]
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return [part for part in every_slice() if part.needs <= self._evaluator.at_hand]
 
-    def value(self, model: str, metric: str = "auc", slice: str = "all") -> float:
+    def values(self, model: str, metrics: Sequence[Metric], view: str = "all") -> dict[str, np.ndarray]:
+        """Per judged impression, averaged over seeds. NaN where a metric is undefined or the view was never scored."""
+        self.require_metrics()
+        refuse_unknown("view", [view], VIEWS)
+        runs = [self._evaluator.run(key) for key in self.row(model).jobs]
+        if any(view not in run for run in runs):
+            return {metric.name: np.full(self.split.judged, np.nan) for metric in metrics}
+        seeds = [per_impression(self.evidence, run[view], metrics) for run in runs]
+        return {name: np.mean([seed[name] for seed in seeds], axis=0) for name in seeds[0]}
+
+    def per_impression(self, model: str, view: str = "all", metrics: Sequence[MetricLike] | None = None) -> pa.Table:
+        """Each judged impression's values, averaged over seeds. By default, of every metric that has them."""
+        self.require_metrics()
+        wanted = self.metrics if metrics is None else [find_metric(metric) for metric in metrics]
+        if metrics is not None and (whole := [metric.name for metric in wanted if not isinstance(metric, Metric)]):
+            raise BenchError(f"{whole[0]} has no value per impression.")
+        values = self.values(model, [metric for metric in wanted if isinstance(metric, Metric)], view)
+        judged = self.truth.judgeable
+        ids = {"impression_id": self.truth.ids.filter(judged), "user_id": self.truth.users.filter(judged)}
+        return pa.table(ids | {name: pa.array(column, mask=np.isnan(column)) for name, column in values.items()})
+
+    def measure(self, measures: Sequence[MeasureLike]) -> list[Column]:
+        """Means and tests of several columns, in one pass over the scores."""
+        self.require_metrics()
+        return self._evaluator.columns([row.jobs for row in self.rows.values()], list(map(find_measure, measures)))
+
+    def column(self, metric: MetricLike, slice: SliceLike = "all") -> Column:
+        measure = find_measure((slice, metric))
+        (column,) = self.measure([measure])
+        if not column.n:
+            raise BenchError(
+                f"This data gives no {measure.metric.name} on the slice {measure.slice.name}: "
+                "there is no impression for which it is defined."
+            )
+        return column
+
+    def value(self, model: str, metric: MetricLike = "auc", slice: SliceLike = "all") -> float:
         self.row(model)
         return float(self.column(metric, slice).means[list(self.rows).index(model)])

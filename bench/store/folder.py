@@ -12,8 +12,9 @@ from filelock import FileLock
 
 from bench.data import hashing
 from bench.errors import BenchError
-from bench.evaluation.truth import Truth
+from bench.evaluation.truth import Catalogue, Truth
 from bench.files import replacing, write_text
+from bench.sealing import ARRAYS_SUFFIX
 from bench.store.migrations import read_stored
 from bench.store.records import FitRecord, JobRecord, Manifest, PendingRow, RowRecord, SplitRecord, TruthRecord
 from bench.store.sealed import Damaged, Sealed
@@ -97,6 +98,12 @@ class Store:
     def split(self, fingerprint: str) -> Sealed[TruthRecord]:
         return Sealed(self.path / "splits" / fingerprint, TruthRecord)
 
+    def background(self, fingerprint: str) -> Path:
+        return self.path / "splits" / f"{fingerprint}.background{ARRAYS_SUFFIX}"
+
+    def vectors(self, fingerprint: str) -> Path:
+        return self.path / "splits" / f"{fingerprint}.vectors{ARRAYS_SUFFIX}"
+
     def fit(self, key: str) -> Sealed[FitRecord]:
         return Sealed(self.path / "fits" / key, FitRecord)
 
@@ -135,11 +142,20 @@ class Store:
         articles, impressions = (pyarrow.parquet.ParquetFile(folder.path / name).read() for name in _TRUTH_FILES)
         return Truth.from_tables(articles, impressions)
 
+    def read_catalogue(self, fingerprint: str) -> Catalogue:
+        folder, name = self.split(fingerprint), _TRUTH_FILES[0]
+        folder.verified(name)
+        return Catalogue.from_table(pyarrow.parquet.ParquetFile(folder.path / name).read())
+
     def read_scores(self, key: str, view: str) -> np.ndarray:
+        return np.array(self.map_scores(key, view), np.float64)
+
+    def map_scores(self, key: str, view: str) -> np.ndarray:
+        """As stored, and read from the file as they are needed."""
         folder = self.scores(key)
         name = folder.record().views[view]
         folder.verified(name)
-        scores: np.ndarray = np.load(folder.path / name).astype(np.float64)
+        scores: np.ndarray = np.load(folder.path / name, mmap_mode="r")
         return scores
 
     def write_scores(self, key: str, views: dict[str, np.ndarray], record: JobRecord) -> None:

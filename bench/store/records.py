@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from bench.data.stats import Statistics
+from bench.files import key_of
 from bench.sealing import Record
 
 FORMAT = 2
@@ -84,6 +85,23 @@ class Environment(Record):
     hardware: Hardware
 
 
+class SourceRecord(Record, frozen=True):
+    """One seed's scores of a row that a job depends on."""
+
+    name: str
+    """As the model knows the row."""
+    row: str
+    model: str | None
+    scores: str
+    content: str
+    validation: str | None = None
+    validation_content: str | None = None
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in (self.scores, self.validation) if key]
+
+
 class JobRecord(FolderRecord):
     """One seed's scores."""
 
@@ -101,6 +119,14 @@ class JobRecord(FolderRecord):
     facts: dict[str, float] = {}
     views: dict[str, str] = {}
     """The file of each view."""
+    sources: list[SourceRecord] = []
+    shares: dict[str, dict[str, float]] = {}
+    """If it has sources: the jobs whose costs make up its own, by score key."""
+
+    @property
+    def content(self) -> str:
+        """Names the scores themselves."""
+        return key_of({view: self.files[file] for view, file in self.views.items()})
 
 
 class ClickRatios(Record):
@@ -115,6 +141,8 @@ class SweepPoint(Record):
     key: str
     value: Any
     ratios: ClickRatios | None
+    series: str = ""
+    """The label of the model that is swept."""
 
 
 class RowRecord(Record):
@@ -123,15 +151,33 @@ class RowRecord(Record):
     """The score key of each seed."""
     settings_note: str = ""
     """The changed settings, where the label has no room for them."""
+    summary: str = ""
     section: str = "other"
     model: str | None = None
     """A registered name or `FILE.py:Class`. None if the model cannot be loaded again."""
+    bases: list[str] = []
+    """For a variant, the names that it is built on."""
+    sources: list[str] = []
+    """The rows whose scores it takes."""
+    source_jobs: list[str] = []
     inputs: list[str] = []
     exact: bool = True
     seeded: bool = True
     imported: bool = False
+    built_on_imports: bool = False
     command: str | None = None
     sweep: SweepPoint | None = None
+
+    @property
+    def has_unknown_inputs(self) -> bool:
+        return self.imported or self.built_on_imports
+
+
+class Axes(Record):
+    """The metrics that a sweep's figure was asked to show."""
+
+    metric: str | None = None
+    against: str | None = None
 
 
 class DataOptions(Record):
@@ -173,8 +219,9 @@ class Manifest(Stored):
     splits: dict[str, SplitRecord] = {}
     studies: dict[str, str] = {}
     """The split that each sweep last ran on."""
+    axes: dict[str, Axes] = {}
     pending: list[PendingRow] = []
 
     def shown_jobs(self) -> set[str]:
         boards = [rows for split in self.splits.values() for rows in split.boards.values()]
-        return {key for rows in boards for row in rows.values() for key in row.jobs}
+        return {key for rows in boards for row in rows.values() for key in (*row.jobs, *row.source_jobs)}

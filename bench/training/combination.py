@@ -2,8 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import entry_points
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator
@@ -13,6 +11,7 @@ from bench.content import package_key
 from bench.errors import BenchError, explain, refuse_unknown, unknown
 from bench.files import key_of
 from bench.model import Settings, with_defaults
+from bench.plugins import installed
 from bench.scripts import run_script, script_of
 from bench.training.parts import ArticleEncoder, Loss, Part, Scorer, UserEncoder
 from bench.training.sources import SETTINGS_OF
@@ -45,11 +44,6 @@ class PartSettings(NeuralSettings):
     """The part that judges a click's score against its non-clicks'."""
 
 
-@cache
-def installed_parts(role: str) -> dict[str, Any]:
-    return {point.name: point for point in entry_points(group=f"newsbench.{role}")}
-
-
 def find_part(role: str, name: object) -> type[Part]:
     if file := script_of(name):
         if not file.is_file():
@@ -59,10 +53,10 @@ def find_part(role: str, name: object) -> type[Part]:
         except Exception as error:
             raise BenchError(f"Could not load {name}: {explain(error)}") from error
         found = getattr(module, str(name).rpartition(":")[2], None)
-    elif isinstance(name, str) and name in installed_parts(role):
-        found = installed_parts(role)[name].load()
+    elif isinstance(name, str) and name in installed(role):
+        found = installed(role)[name].load()
     else:
-        raise unknown(role, str(name), sorted(installed_parts(role)))
+        raise unknown(role, str(name), sorted(installed(role)))
     if not (inspect.isclass(found) and issubclass(found, ROLES[role])):
         raise BenchError(f"{name} is not a subclass of bench.training.parts.{ROLES[role].__name__}.")
     return found

@@ -8,12 +8,13 @@ import torch
 from safetensors.torch import load_file
 
 import bench
+from bench.plugins import installed
 from bench.text.tuned import PartlyTuned
-from bench.training.combination import ROLES, installed_parts
+from bench.training.combination import ROLES
 from tests.invented import ROOT, done_again, fitted, scored
 from tests.tiny import write_encoder
 
-ARTICLES, USERS, SCORERS, LOSSES = (sorted(installed_parts(role)) for role in ROLES)
+ARTICLES, USERS, SCORERS, LOSSES = (sorted(installed(role)) for role in ROLES)
 
 
 @pytest.mark.parametrize("article", ARTICLES)
