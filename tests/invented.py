@@ -12,6 +12,9 @@ import pyarrow as pa
 from bench.data.articles import Articles
 from bench.data.ragged import Ragged
 from bench.data.readers.assemble import assemble
+from bench.evaluation.judged import Evidence
+from bench.evaluation.lookup import find_metric
+from bench.evaluation.summary import per_impression
 from bench.execution.worker import fit_model
 from bench.model import FitContext
 from bench.results.results import Results
@@ -84,6 +87,11 @@ def asked(model, split, part=None):
 
 def scored(model, split):
     return model.score(asked(model, split))
+
+
+def values_of(truth, scores, *metrics):
+    """Per impression, of metrics that need only the truth."""
+    return per_impression(Evidence(truth, None, None), scores, [find_metric(name) for name in metrics])
 
 
 ROOT = Path(__file__).parents[1]

@@ -3,10 +3,9 @@ import pytest
 import torch
 
 from bench import BenchError, load
-from bench.evaluation.metrics import per_impression
 from bench.evaluation.truth import Truth
 from bench.training.sampling import ClickSampler
-from tests.invented import asked, fitted, rewritten, scored
+from tests.invented import asked, fitted, rewritten, scored, values_of
 from tests.reference.modern import EVERY_PLAIN
 from tests.tiny import write_encoder
 
@@ -71,7 +70,7 @@ def test_learns(make, name):
     demo = load().split()
     quick = 0.003 if name == "fastformer" else 0.01
     models = [fitted(make(name, max_steps=60, learning_rate=rate), demo) for rate in (1e-12, quick)]
-    untrained, trained = (per_impression(Truth.of(demo.test), scored(model, demo))["auc"].mean() for model in models)
+    untrained, trained = (values_of(Truth.of(demo.test), scored(model, demo), "auc")["auc"].mean() for model in models)
     assert trained > max(0.7, untrained + 0.03)
 
 

@@ -3,15 +3,14 @@ import pytest
 
 import bench
 from bench.data.splits import Split
-from bench.evaluation.metrics import per_impression
-from tests.invented import asked, impressions, scored
+from tests.invented import asked, impressions, scored, values_of
 
 METRICS = ("auc", "mrr", "hr@5", "ndcg@5", "ndcg@10")
 
 
 def test_the_protocols_values_on_real_rows(real_data):
     results = bench.run("mostpop,recentpop", real_data / "mind-sample")
-    constant = per_impression(results.truth, np.zeros(len(results.truth.labels.values)))
+    constant = values_of(results.truth, np.zeros(len(results.truth.labels.values)), *METRICS)
     found = [[constant[metric].mean() for metric in METRICS]]
     found += [[results.value(model, metric) for metric in METRICS] for model in ("mostpop", "recentpop")]
     expected = [

@@ -6,15 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score, roc_auc_score
 
-from bench.evaluation.metrics import per_impression, tradeoff
-from bench.evaluation.slices import slice_masks
+from bench.evaluation.diversity import Tradeoff
+from bench.evaluation.judged import Evidence
+from bench.evaluation.lookup import every_slice
+from bench.evaluation.summary import members
 from bench.evaluation.truth import Truth
-from tests.invented import impressions, ragged
+from tests.invented import impressions, ragged, values_of
 from tests.reference import metrics as plain
+
+AT_CUTOFFS = ("hr", "ndcg", "recall", "precision", "gini", "topic", "new", "diverse")
+METRICS = ["auc", "mrr", "mrr-first", *(f"{name}@{k}" for name in AT_CUTOFFS for k in plain.CUTOFFS)]
 
 
 def measured(scores, labels, **more):
-    return per_impression(Truth.of(impressions(labels, **more)), ragged(scores, float).values)
+    return values_of(Truth.of(impressions(labels, **more)), ragged(scores, float).values, *METRICS)
 
 
 def judgeable(longest, scores):
@@ -76,15 +81,14 @@ def test_diversity_follows_its_definitions(categories, random):
 
 
 def test_tradeoff_gives_the_papers_figure():
-    assert tradeoff({"ndcg@5": 0.2906, "gini@5": 0.6716, "ndcg@10": 0.3510, "gini@10": 0.7675}) == pytest.approx(
-        0.4437, abs=5e-5
-    )
+    assert Tradeoff().value(np.array([1, 0.2906, 0.3510, 0.6716, 0.7675])) == pytest.approx(0.4437, abs=5e-5)
 
 
 def test_slices():
     histories = [[], [0] * 5, [0] + [1] * 5, [0] * 21]
     test = impressions([[1, 0, 0], [1, 0, 0], [1, 0, 1], [1, 1, 0]], histories=histories, categories="abc")
-    masks = slice_masks(Truth.of(test, trained=np.array([False, True, False])))
+    evidence = Evidence(Truth.of(test, trained=np.array([False, True, False])), None, None)
+    masks = {part.name: members(evidence, part) for part in every_slice() if "background" not in part.needs}
     assert {name: np.flatnonzero(mask).tolist() for name, mask in masks.items()} == {
         "all": [0, 1, 2, 3],
         "no-history": [0, 1, 2, 3],
@@ -101,7 +105,7 @@ def test_slices():
 def test_memory_is_linear_in_candidates():
     truth = Truth.of(impressions([[1] + [0] * 19_999] + [[1, 0]] * 70_000))
     tracemalloc.start()
-    values = per_impression(truth, np.zeros(160_000))
+    values = values_of(truth, np.zeros(160_000), *METRICS[:3], "hr@5", "gini@10", "ndcg@999999999")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6  # padding would need 11 GB

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bench.evaluation.significance import below_best, holm, paired_tests
+from bench.evaluation.significance import holm, paired_tests
+from bench.evaluation.standings import Standings
+from bench.evaluation.summary import Column
 
 
 def one_seed(values, users):
@@ -44,9 +46,13 @@ def test_with_seed_noise_alone_it_is_welchs_test():
     assert tests.p[0, 1] == pytest.approx(stats.ttest_ind(*runs, equal_var=False).pvalue)
 
 
+def below_best(means, tests):
+    return Standings.of(Column(100, list(means[:, None]), None, tests), True, list(range(len(means)))).worse
+
+
 def test_one_user_proves_nothing():
     tests = one_seed(np.array([[1.0, 0.9], [0.0, 0.2]]), np.zeros(2, int))
-    assert not below_best(np.array([0.95, 0.1]), tests.p).any()
+    assert not below_best(np.array([0.95, 0.1]), tests).any()
 
 
 def simulated_marks(rng, models, seeds, seed_noise, advantage=0.0):
@@ -55,7 +61,7 @@ def simulated_marks(rng, models, seeds, seed_noise, advantage=0.0):
     shared = rng.normal(0.6, 0.2, len(users)) + rng.normal(0, 0.1, (models, 1, 150))[..., users]
     values = shared + rng.normal(0, seed_noise, (models, seeds, 1)) + rng.normal(0, 0.1, (models, seeds, len(users)))
     values[0] += advantage
-    return below_best(values.mean((1, 2)), paired_tests(values.mean(1), users, list(values.mean(2))).p)
+    return below_best(values.mean((1, 2)), paired_tests(values.mean(1), users, list(values.mean(2))))
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
 import numpy as np
 
-from bench.evaluation.metrics import per_impression
 from bench.evaluation.truth import Truth
 from bench.text.similarity import compare, distilled
 from pbnr.pooling import PooledEncoder
-from tests.invented import fitted, ragged, scored
+from tests.invented import fitted, ragged, scored, values_of
 
 
 def test_one_model_obeys_both_requests(make, split):
     model = fitted(make("pbnr-cached", max_steps=None, epochs=8, patience=8, learning_rate=0.01), split)
     diverse = [
-        per_impression(Truth.of(split.test), scored(model.steered(want), split))["diverse@5"].mean()
+        values_of(Truth.of(split.test), scored(model.steered(want), split), "diverse@5")["diverse@5"].mean()
         for want in ("similar", "none", "diverse")
     ]
     assert diverse[0] <= diverse[1] < diverse[2]

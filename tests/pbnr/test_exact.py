@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.special import expit
 
+from bench.commands.options import RunOptions
 from bench.data.impressions import click_log
 from bench.data.tags import is_diverse
 from bench.training.sampling import ClickSampler
@@ -83,6 +84,29 @@ def test_a_huge_candidate_keeps_its_start_and_the_question(make, split):
     assert huge.startswith("qnli question: chef")
     assert huge.endswith("(personal) sentence: The user read nothing. Will the user read it?")
     assert usual == "qnli question: soup (personal) sentence: The user read soup. Will the user read it?"
+
+
+@pytest.mark.parametrize(
+    ("settings", "rate"),
+    [
+        ({"max_steps": 200}, 1e-4),
+        ({"max_steps": 4000}, 4e-4),
+        ({"max_steps": 50_000}, 1e-3),
+        ({"max_steps": None}, 1e-3),
+        ({"max_steps": 200, "learning_rate": 1e-3}, 1e-3),
+    ],
+)
+def test_the_default_rate_follows_the_runs_length(settings, rate):
+    given = {f"pbnr.{key}": value for key, value in settings.items()}
+    (row,) = RunOptions("other", settings=given).planner().rows("pbnr-1-1")
+    assert row.description.config["learning_rate"] == rate
+
+
+def test_the_demos_budget_is_part_of_a_jobs_identity():
+    demo, whole = (
+        RunOptions(settings=given).planner().row("pbnr-1-1").description for given in ({}, {"pbnr.fine_tune": "whole"})
+    )
+    assert "fine_tune" in demo.keyed(demo.config) and "fine_tune" not in whole.keyed(whole.config)
 
 
 def test_lambda_changes_the_weights(make, split):

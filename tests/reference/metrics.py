@@ -7,6 +7,8 @@ from itertools import permutations
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+CUTOFFS = (1, 3, 5, 10, 50)
+
 
 def of_ranking(labels):
     """Accuracy of labels that are already in ranked order."""
@@ -17,7 +19,9 @@ def of_ranking(labels):
         "mrr": sum(1 / rank for rank in ranks) / len(ranks),
         "mrr-first": 1 / ranks[0],
     }
-    for k in (5, 10):
+    for k in CUTOFFS:
+        values[f"recall@{k}"] = sum(labels[:k]) / sum(labels)
+        values[f"precision@{k}"] = sum(labels[:k]) / k
         ideal = sum(1 / math.log2(rank + 1) for rank in range(1, min(k, len(ranks)) + 1))
         values[f"hr@{k}"] = float(ranks[0] <= k)
         values[f"ndcg@{k}"] = sum(1 / math.log2(rank + 1) for rank in ranks if rank <= k) / ideal
@@ -36,7 +40,7 @@ def over_tie_orders(scores, labels):
 
 def diversity(ranked_categories, read_categories):
     values = {}
-    for k in (5, 10):
+    for k in CUTOFFS:
         top = ranked_categories[:k]
         values[f"gini@{k}"] = 1 - sum((count / len(top)) ** 2 for count in Counter(top).values())
         values[f"topic@{k}"] = len(set(top))

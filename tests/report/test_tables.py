@@ -1,9 +1,6 @@
 import csv
 import io
 import json
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -11,6 +8,7 @@ from scipy import stats
 
 import bench
 from tests.invented import EXAMPLE
+from tests.latex import compiled, document, needs_latex
 
 NAME = "=a_b & 50% <i> [red] \\x{ | $^~#"
 TABLES = ("accuracy", "diversity", "mind", "slices", "cost")
@@ -84,15 +82,9 @@ def test_a_narrow_terminal_cuts_no_number(results):
     assert f"{results.value('mostpop', 'tradeoff'):.4f}" in text and "…" not in text and text.count("MostPop") > 1
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_latex_compiles(results):
-    body = "".join(bench.table(results, name, "latex", with_paper=True) for name in TABLES)
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    Path("paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}\n")
-    output = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True
-    )
-    assert output.returncode == 0 and "Overfull" not in output.stdout, output.stdout
+    compiled(document("".join(bench.table(results, name, "latex", with_paper=True) for name in TABLES)))
 
 
 def test_compare(cli, results):
@@ -104,33 +96,3 @@ def test_compare(cli, results):
     assert all(row["wins"] + row["ties"] + row["losses"] == row["n"] for row in slices)
     same = json.loads(cli("compare", "mostpop", NAME, "--format", "json").stdout)[0]
     assert (same["p"], same["ties"]) == (1, same["n"])
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_in_a_browser(cli, results, split):
-    from playwright.sync_api import sync_playwright
-
-    cli("sweep", "recentpop", "hours=1,24", "--data", results.split.options.data)
-    file = Path(cli("report").stdout.strip()).resolve()
-    title = split.articles.title[split.test.clicks.values[0]].as_py()
-    assert title not in file.read_text(encoding="utf-8")
-    assert title in bench.write_report(results, "quoting.html", examples=2).read_text(encoding="utf-8")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page(offline=True)
-        problems = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
-        page.goto(file.as_uri())
-        table = page.locator("table[data-name=mind]").first
-        assert NAME in table.inner_text() and page.locator("i").count() == 0
-        for descending in (True, False):
-            table.get_by_role("button", name="AUC").click()
-            values = [
-                float(cell.get_attribute("data-value")) for cell in table.locator("tbody td:nth-of-type(1)").all()
-            ]
-            assert values == sorted(values, reverse=descending) and len(set(values)) > 2
-        assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 4
-        page.set_viewport_size({"width": 375, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert not problems

@@ -1,5 +1,6 @@
 """What holds for every installed model."""
 
+import json
 import re
 import subprocess
 import sys
@@ -10,12 +11,15 @@ import pytest
 
 import bench
 from bench.planning.registry import groups
+from bench.plugins import installed
 from tests.invented import EXAMPLE, NETWORK, broken, fitted, flipped, read_rows, rewritten, scored, write_model
 
 MODELS = groups()["all"]
 
 
-@pytest.mark.parametrize("model", [*MODELS, EXAMPLE, NETWORK], ids=lambda name: name.rpartition(":")[2])
+@pytest.mark.parametrize(
+    "model", [*MODELS, *installed("bases"), EXAMPLE, NETWORK], ids=lambda name: name.rpartition(":")[2]
+)
 def test_passes_the_audit(tiny_config, model):
     findings = bench.audit(model)
     assert len(findings) == 10
@@ -93,11 +97,11 @@ def test_renaming_articles_changes_no_text_models_scores(make, small, name):
 
 def test_subcategories_touch_no_metric_or_slice(small):
     other = rewritten(small, "other", lambda rows: [[*row[:2], f"s{at % 5}", *row[3:]] for at, row in enumerate(rows)])
-    first, second = (bench.run("mostpop", data).columns for data in (small, other))
-    for name, metrics in first.items():
-        assert {m: (c.n, c.means[0]) for m, c in metrics.items()} == {
-            m: (c.n, pytest.approx(c.means[0])) for m, c in second[name].items()
-        }
+    first, second = (json.loads(bench.table(bench.run("mostpop", data), format="json")) for data in (small, other))
+    measured = [
+        {(r["slice"], r["metric"], r["n"]): r["value"] for r in part if "best" in r} for part in (first, second)
+    ]
+    assert measured[0] == pytest.approx(measured[1]) and len(measured[0]) > 100
 
 
 def test_a_new_process_gives_the_same_scores_with_news_reordered_and_added(cli, tiny_config, small):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.report.studies import study_figure
 from tests.invented import flipped, rewritten
 
 
@@ -29,6 +30,38 @@ def test_named_studies(cli, tiny_config, small, study, rows):
     if "-" in study:  # a wider window or a higher bar tags fewer clicks
         ratios = [row.sweep.ratios.train for row in stored.rows.values()]
         assert ratios == sorted(ratios, reverse=True) and ratios[0] > ratios[-1] > 0
+
+
+def test_the_control_study_draws_a_metric_without_intervals(cli, tiny_config, small):
+    cli(
+        "sweep",
+        "control",
+        "--data",
+        small,
+        "--test-sample",
+        10,
+        "--set",
+        "pbnr.validation_sample=3",
+        "--metric",
+        "tradeoff",
+    )
+    assert "Tradeoff" in Path("results/small/figures/control.svg").read_text()
+
+
+def test_one_sweep_draws_several_series_against_a_metric(cli, tiny_config, small):
+    cli("run", "--models", "ctr", "--data", small, "--set", "ctr.hours=3")
+    series = ("mmr,calibrated", "weight=0,0.9", "pbnr-cached", "want=none,diverse", "ctr")
+    sources = ("--set", "mmr.of=ctr", "--set", "calibrated.of=ctr")
+    cli("sweep", *series, *sources, "--data", small, "--metric", "mrr", "--against", "gini@3", "--output", "figure.pdf")
+    study = bench.Results(board="mmr,calibrated.weight+pbnr-cached.want+ctr")
+    assert list(bench.Results().rows) == ["ctr"] and study.rows["ctr"].label == "CTR [hours=3]"
+    (panel,) = study_figure(study).axes
+    rows = ["mmr[weight=0]", "mmr[weight=0.9]"]
+    assert panel.lines[0].get_xydata().tolist() == [
+        [study.value(row, "gini@3"), study.value(row, "mrr")] for row in rows
+    ]
+    assert study.value(rows[0], "mrr") == study.value("ctr", "mrr") and Path("figure.pdf").exists()
+    assert "-0." in cli("table", "--sweep", study.board, "--ablation", rows[0], "--columns", "auc").stdout
 
 
 def test_tuning_resumes_and_writes_a_config(cli, small):

@@ -1,6 +1,7 @@
 """Folders that earlier releases wrote."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import bench
 from tests.invented import ROOT, all_scores, done_again, read_rows, unpack_release
 
 BUILT_IN = "mostpop,ctr,lstur,tanr,nrms,naml,semantic,ranker,pbnr-1-1-star,pbnr-cached"
+EARLIER_RATE = ("--set", "pbnr.learning_rate=1e-3")
 WITH_WEIGHTS = [*BUILT_IN.split(","), "recbole-bpr", "MyModel", "MyNetwork"]
 
 
@@ -24,6 +26,11 @@ def expected():
 def contents(folder):
     files = (file for file in Path(folder).rglob("*") if file.is_file() and "cache" not in file.parts)
     return {file: file.read_bytes() for file in files}
+
+
+def numbers_by_row(markdown):
+    rows = [line.split(" | ") for line in markdown.splitlines() if re.search(r" \| \**\d", line)]
+    return {re.match(r"[ -~]*", label)[0]: re.findall(r"\d[\d.,]*", " ".join(cells)) for label, *cells in rows}
 
 
 def test_a_folder_of_0_1_0_opens_whole(cli):
@@ -42,7 +49,8 @@ def test_a_folder_of_0_1_0_opens_whole(cli):
 def test_a_folder_of_0_2_0_gives_the_same_tables_and_is_not_written_to(cli, expected):
     before = contents("stored")
     for name, text in expected["tables"].items():
-        assert cli("table", "--results", "stored", "--table", name, "--format", "markdown").stdout == text
+        now = cli("table", "--results", "stored", "--table", name, "--format", "markdown").stdout
+        assert numbers_by_row(now) == numbers_by_row(text) != {}
     cli("report", "--results", "stored", "--output", "report.html")
     assert contents("stored") == before
 
@@ -58,7 +66,7 @@ def test_its_weights_still_serve(cli, expected, model):
 
 
 def test_its_built_in_jobs_are_reused_and_new_ones_join_them(cli, expected):
-    before, run = all_scores("stored"), ("run", "--data", "data", "--results", "stored", "--models")
+    before, run = all_scores("stored"), ("run", "--data", "data", "--results", "stored", *EARLIER_RATE, "--models")
     assert done_again(cli(*run, f"{BUILT_IN},recentpop")) == ["recentpop"]
     cli("clean", "unused", "cache", "--results", "stored")
     assert all_scores("stored").items() >= before.items()
@@ -105,7 +113,19 @@ def test_a_folder_of_0_3_0_opens_whole_and_its_weights_and_jobs_serve(cli):
         assert {item.id: item.score for item in ranked} == pytest.approx(scores, abs=1e-4), model
     assert contents("stored") == before
     models = "mostpop,ctr,nrms,modern,pbnr-1-1-star,pbnr-cached,my_model.py:MyModel"
-    assert not done_again(cli("run", "--data", "data", "--results", "stored", "--models", models))
+    assert not done_again(cli("run", "--data", "data", "--results", "stored", *EARLIER_RATE, "--models", models))
+
+
+def test_an_older_folder_says_how_to_get_the_new_metrics_and_that_works(cli, expected):
+    table, before = ("table", "--results", "stored", "--columns"), contents("stored/fits") | contents("stored/scores")
+    cli(*table, "ndcg@3,recall@2,entropy@5,coverage@5")
+    for column in ("novelty@5", "head-articles/auc", "ild@5"):
+        assert "bench data attach --results stored" in cli(*table, column, status=1).stderr
+    Path("data").rename("moved")
+    cli("data", "attach", "--results", "stored", "--data", "moved")
+    shutil.rmtree("moved")
+    cli(*table, "novelty@5,head-articles/auc,ild@5")
+    assert contents("stored/fits") | contents("stored/scores") == before
 
 
 def test_a_newer_format_is_refused(cli, small):

@@ -15,16 +15,19 @@ from baselines.groups import MODERN
 from bench.data.readers.mind_news import read_news
 from bench.data.simulate import SHAPES, simulate
 from bench.device import Hardware, keep_freed_memory
-from bench.evaluation.metrics import per_impression
 from bench.evaluation.truth import Truth
 from bench.execution.environment import environment
 from bench.planning.loading import load_class
 from bench.planning.registry import ModelRef
 from bench.training.loop import Training
+from tests.invented import values_of
 from tests.reference.language_model import PlainLanguageModel
 from tests.reference.metrics import mind_metrics
 from tests.reference.modern import EVERY_PLAIN
 from tests.reference.t5 import PlainT5, pairs_of
+
+AT_CUTOFFS = ("hr", "ndcg", "gini", "topic", "new", "diverse")
+METRICS = ["auc", "mrr", "mrr-first", *(f"{name}@{k}" for name in AT_CUTOFFS for k in (5, 10))]
 
 
 def seconds(work):
@@ -81,9 +84,9 @@ def plain_metrics(part, scores):
 
 
 def scoring(model, plain, test, where, plain_share=1):
-    """Ours includes tokenising and every metric; the plain version gets tokens for free and computes four."""
+    """Ours includes tokenising and 15 metrics; the plain version gets tokens for free and computes four."""
     test = replace(test, articles=replace(test.articles))  # a catalogue that the model has not yet tokenised
-    ours = seconds(lambda: per_impression(Truth.of(test), model.score(test.requests())))
+    ours = seconds(lambda: values_of(Truth.of(test), model.score(test.requests()), *METRICS))
     scores = []
     theirs = seconds(lambda: scores.append(plain.score(test.requests())))
     part = test.take(slice(0, int(len(test) * plain_share)))
@@ -112,7 +115,7 @@ def neural(name, split):
 def metrics(split):
     test = split.train.take(np.arange(73_152) % len(split.train))
     scores, part = np.random.default_rng(0).random(len(test.labels)), test.take(slice(0, 1000))
-    ours = len(test) / seconds(lambda: per_impression(Truth.of(test), scores))
+    ours = len(test) / seconds(lambda: values_of(Truth.of(test), scores, *METRICS))
     report(
         "Metrics alone, impressions/s",
         ours,

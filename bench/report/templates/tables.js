@@ -44,7 +44,10 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 }
 
 const overflows = new ResizeObserver(entries => {
-  for (const { target } of entries) target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth + 1;
+  for (const { target } of entries) {
+    if (target.isConnected) target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth + 1;
+    else overflows.unobserve(target);
+  }
 });
 
 function watchOverflow(scroller) {
