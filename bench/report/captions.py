@@ -5,7 +5,7 @@ from statistics import fmean
 
 from bench.report.definition import Definition
 from bench.results.results import Results
-from bench.store.records import SplitRecord
+from bench.store.records import RowRecord, SplitRecord
 
 _FACTS = {"tagged_share": "Candidates tagged", "unseen_share": "Candidates never seen in training"}
 FEW_SEEDS = "?: not significant only because the seeds are too few for their spread; this is no tie."
@@ -55,6 +55,11 @@ def facts_caption(results: Results, rename: dict[str, str]) -> str:
         shares = [f"{rename.get(one, results.rows[one].label)} {fmean(seeds[one]):.0%}" for one in seeds if seeds[one]]
         sentences.append(f"{_FACTS.get(fact, fact)}: {', '.join(shares)}.")
     return " ".join(sentences)
+
+
+def kind_of(row: RowRecord) -> str:
+    """For a figure's legend."""
+    return "Live clicks" if "live" in row.inputs else "Inputs unknown" if row.has_unknown_inputs else "No live clicks"
 
 
 def row_notes(results: Results, model: str) -> list[str]:

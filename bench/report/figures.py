@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from bench.evaluation.lookup import find_metric
 from bench.files import replacing
 from bench.report.axes import Axis
+from bench.report.captions import kind_of
 from bench.report.placing import label_points
 from bench.results.results import Results
 from bench.store.records import SweepPoint
@@ -42,6 +43,7 @@ _SERIES: list[dict[str, Any]] = [
         ("X", ":", "#000000"),
     )
 ]
+_KINDS = {"Live clicks": ("^", "#c2571a"), "No live clicks": ("o", "#1f5fa8"), "Inputs unknown": ("x", "#777777")}
 _styled = matplotlib.rc_context(_STYLE)
 
 
@@ -123,10 +125,11 @@ def control_figure(results: Results, metric: str) -> Figure:
 
 def _marker(results: Results, model: str) -> tuple[str, dict[str, Any]]:
     """What the legend calls this kind of row, and its look."""
-    live, cut_short = "live" in results.rows[model].inputs, any(job.fit.cut_short for job in results.jobs[model])
-    name = ("Live clicks" if live else "No live clicks") + (", cut short" if cut_short else "")
-    colour = "#c2571a" if live else "#1f5fa8"
-    return name, {"marker": "^" if live else "o", "color": colour, "mfc": "white" if cut_short else colour, "ms": 4.5}
+    kind = kind_of(results.rows[model])
+    marker, colour = _KINDS[kind]
+    if any(job.fit.cut_short for job in results.jobs[model]):
+        return f"{kind}, cut short", {"marker": marker, "color": colour, "mfc": "white", "ms": 4.5}
+    return kind, {"marker": marker, "color": colour, "ms": 4.5}
 
 
 @_styled

@@ -48,7 +48,10 @@ def _label(contest: Contest, at: int) -> str:
 def _leader(topic: str, contest: Contest, more: str = "") -> Finding:
     first, *others = contest.standings.order
     text = f"has an AUC of {contest.means[first]:.4f}"
-    text += f", {_gap(contest, first, others[0], 'ahead of ' + _label(contest, others[0]))}" if others else "."
+    if level := [_label(contest, at) for at in others if contest.standings.best[at]]:
+        text += f", level with {', '.join(level)}."
+    else:
+        text += f", {_gap(contest, first, others[0], 'ahead of ' + _label(contest, others[0]))}" if others else "."
     row, jobs = contest.results.rows[contest.models[first]], contest.results.jobs[contest.models[first]]
     caveats = {
         " It uses live clicks.": "live" in row.inputs,

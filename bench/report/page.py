@@ -86,8 +86,8 @@ def _board(results: Results, more: Definition, config: str | Path | None, footno
     picked = picks(results, [find_measure(column) for column in more.columns])
     rankings = {"All rows": table("mind", sort="auc", caption="Leaderboard")}
     if 0 < len(without_live(results)) < len(results.rows):
-        title = "Leaderboard without live inputs"
-        rankings["Without live inputs"] = table("mind", sort="auc", caption=title, without_inputs=["live"])
+        blind = {"models": without_live(results), "without_inputs": ["live"]}
+        rankings["Without live inputs"] = table("mind", sort="auc", caption="Leaderboard without live inputs", **blind)
     return {
         "findings": findings(results),
         "rankings": rankings,

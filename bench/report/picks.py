@@ -5,6 +5,7 @@ from typing import Any
 from bench.evaluation.metric import Measure
 from bench.evaluation.significance import ALPHA
 from bench.report import latex_text, markdown
+from bench.report.captions import kind_of
 from bench.report.grid import p_text
 from bench.report.longform import csv_cell
 from bench.report.records import Contest, contests, finite
@@ -41,7 +42,7 @@ def picks(results: Results, more: list[Measure]) -> dict[str, Any]:
                 "latex": latex_text.escape(row.label),
                 "markdown": markdown.escape(row.label),
                 "csv": csv_cell(row.label),
-                "live": "live" in row.inputs,
+                "kind": kind_of(row),
                 "cutShort": any(job.fit.cut_short for job in results.jobs[name]),
             }
             for name, row in results.rows.items()

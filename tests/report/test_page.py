@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
         Path("bench.toml").write_text("".join(variants) + '[tables.main]\ncolumns = ["ndcg@3"]\nours = "Cut"\n')
         bench.run(
             "mostpop,ctr,my_model.py:Cut," + ",".join(re.findall(r"\[(.*)\]", "".join(variants))),
-            settings={"ctr.hours": 9},
+            settings={"ctr.hours": 30},
         )
         results = bench.run("random", seeds=2)
         bench.export(results, "mostpop", output="scores.tsv")
@@ -88,6 +88,7 @@ def test_it_opens_with_the_finding(page, results):
     p = contest.standings.p_holm[*(contest.models.index(name) for name in ranked[:2])]
     assert ("which is significant" in best) == (p < 0.05) and p_text(p).lstrip("<") in best
     first_blind = next(name for name in ranked if "live" not in results.rows[name].inputs)
+    assert f"{results.value(ranked[0]) - results.value(first_blind):.4f} behind CTR" in blind and "level with" in blind
     assert f"{results.value(first_blind):.4f}" in blind and "without live inputs" in blind and "cold start" in cold
     assert boxes(page, "#findings")[0]["bottom"] < boxes(page, "table")[0]["top"]
 
@@ -101,10 +102,7 @@ def test_the_leaderboard_is_ranked_and_can_be_filtered_and_sorted(page):
     assert len(values()) == 30 and values() == sorted(values(), reverse=True)
     ranks = [int(rank) for rank in rows.locator(".rank").all_inner_texts()]
     assert ranks == [1 + sum(other > value + 1e-12 for other in values()) for value in values()]
-    assert (
-        NAME in "".join(rows.all_inner_texts())
-        and not page.locator("i").count()
-    )
+    assert NAME in "".join(rows.all_inner_texts()) and not page.locator("i").count()
     page.fill("#filter", "WINDOW")
     assert rows.count() == 9
     page.fill("#filter", "")

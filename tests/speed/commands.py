@@ -9,7 +9,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+
+from bench import Results
+from bench.evaluation.names import VIEWS
+from bench.store.records import RowRecord
 
 SIZES = {"demo": "demo", "small": "mind-small", "tenth": "mind-large --scale 0.1", "large": "mind-large"}
 COMMANDS = {
@@ -68,6 +73,35 @@ def commands(size):
             print(f"{size:6} bench {'export --data (2.2M impressions)':52} {seconds:7.2f} s {memory:5.2f} GB")
 
 
+def prepare_study(folder):
+    """Thirty rows of random scores at MINDsmall's size, with the titles encoded."""
+    bench("data simulate data --shape mind-small", folder)
+    bench("run --models random --data data --results stored", folder)
+    results = Results(Path(folder, "stored"))
+    for number in range(29):
+        scores = np.random.default_rng(number).random((2, len(results.truth.labels.values)), np.float32)
+        results.store.write_scores(f"row{number}", dict(zip(VIEWS, scores, strict=True)), results.jobs["random"][0])
+        row = RowRecord(label=f"row{number}", jobs=[f"row{number}"])
+        results.store.set_row(results.split.fingerprint, "leaderboard", row.label, row)
+    bench("data attach", folder)
+
+
+def study(folder):
+    columns = "ndcg@3 recall@20 ild@10 serendipity@10 novelty@10 calibration@10 coverage@10 fresh-articles/freshness@10"
+    commands = [f"table --columns {column}" for column in columns.split()]
+    common = "--data data --results stored --models"
+    commands += [f"run {common} {name} --set {name}.of=row0" for name in ("mmr", "calibrated", "dpp")]
+    for command in commands:
+        seconds, memory = bench(command, folder)
+        print(f"30 rows bench {command.replace(common, '--models'):52} {seconds:7.2f} s {memory:5.2f} GB", flush=True)
+
+
+def whole_study():
+    with tempfile.TemporaryDirectory() as folder:
+        prepare_study(folder)
+        study(folder)
+
+
 def workers():
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
@@ -78,5 +112,6 @@ def workers():
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or [*SIZES, "workers"]:
-        workers() if chosen == "workers" else commands(chosen)
+    others = {"study": whole_study, "workers": workers}
+    for chosen in sys.argv[1:] or [*SIZES, *others]:
+        others[chosen]() if chosen in others else commands(chosen)

@@ -18,10 +18,15 @@ function ticksOver(low, high) {
   return Array.from({ length: count }, (_, at) => Number(((first + at) * step).toPrecision(10)));
 }
 
-function addMarker(svg, x, y, { live, cutShort }) {
-  const colour = live ? "#c2571a" : "#1f5fa8", look = { class: "marker", stroke: colour, fill: cutShort ? "white" : colour };
-  if (live) add(svg, "path", { d: `M${x} ${y - 4}l4 7h-8z`, ...look });
-  else add(svg, "circle", { cx: x, cy: y, r: 3, ...look });
+const MARKERS = {
+  "No live clicks": ["#1f5fa8", "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"],
+  "Live clicks": ["#c2571a", "m0-4l4 7h-8z"],
+  "Inputs unknown": ["#777777", "m-3-3l6 6m0-6l-6 6"],
+};
+
+function addMarker(svg, x, y, { kind, cutShort }) {
+  const [colour, outline] = MARKERS[kind];
+  add(svg, "path", { d: `M${x} ${y}${outline}`, stroke: colour, fill: cutShort ? "white" : colour });
 }
 
 function drawIntervals(column, title) {
@@ -49,10 +54,11 @@ function drawIntervals(column, title) {
     add(svg, "text", { class: "mean", x: width - 4, y: y + 3, "text-anchor": "end" }, mean.toFixed(4));
   });
   add(svg, "text", { x: across((ticks[0] + ticks.at(-1)) / 2), y: bottom + 24, "text-anchor": "middle" }, title);
-  const kinds = { "No live clicks": {}, "Live clicks": { live: true }, "Hollow: cut short": { cutShort: true } };
-  Object.entries(kinds).forEach(([name, kind], at) => {
-    addMarker(svg, 130 + 95 * at, bottom + 38, kind);
-    add(svg, "text", { x: 138 + 95 * at, y: bottom + 41 }, name);
+  const legend = new Map(rows.map(row => [row.kind + (row.cutShort ? ", cut short" : ""), row]));
+  [...legend].forEach(([name, row], at) => {
+    const x = (width - 100 * legend.size) / 2 + 100 * at + 8;
+    addMarker(svg, x, bottom + 38, row);
+    add(svg, "text", { x: x + 7, y: bottom + 41 }, name);
   });
 }
 
