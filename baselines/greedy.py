@@ -39,11 +39,12 @@ def calibrated(scores: np.ndarray, categories: np.ndarray, read: np.ndarray, wei
 def largest_determinant(scores: np.ndarray, cosines: np.ndarray, weight: float) -> np.ndarray:
     """The next article adds most to log det of diag(r) S diag(r). These are the pivots of a Cholesky factorisation."""
     places = np.arange(scores.shape[1])
-    likeness = (cosines.astype(np.float64) + 1) / 2
-    likeness[:, places, places] = 1 + _JITTER
     quality = np.exp((1 - weight) / (2 * weight) * (scores - scores[:, :1]))
+    cosines += 1  # twice S, which has the same pivots
+    cosines[:, places, places] = 2 * (1 + _JITTER)
+    kernels = np.einsum("li,lij,lj->lij", quality, cosines, quality)
     order = np.empty(scores.shape, int)
-    for row, kernel in zip(order, quality[:, :, None] * likeness * quality[:, None], strict=True):
+    for row, kernel in zip(order, kernels, strict=True):
         _, pivots, rank, _ = dpstrf(kernel.T, tol=0.0, overwrite_a=True)
         row[:] = pivots - 1
         row[rank:].sort()  # what adds no volume follows in the order of its scores

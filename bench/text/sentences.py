@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from bench.data.impressions import Impressions
-from bench.device import Hardware
 from bench.errors import BenchError
-from bench.text.pretrained import loading
 from bench.text.revisions import revision_of
 from bench.text.vector_cache import MAX_TOKENS, VectorCache
 
@@ -22,14 +19,18 @@ _TEXTS_AT_ONCE = 128
 
 
 class SentenceEncoder:
-    """Any Hugging Face text encoder, loaded only if some text is not in the cache."""
+    """Any Hugging Face text encoder, loaded, like torch, only if some text is not in the cache."""
 
     def __init__(self, name: str) -> None:
         self.name, self.cache = name, VectorCache(name, _METHOD, self._compute)
 
     @cached_property
     def _model(self) -> Any:
+        import torch
         from sentence_transformers import SentenceTransformer
+
+        from bench.device import Hardware
+        from bench.text.pretrained import loading
 
         revision = revision_of(self.name)
         with loading(self.name):
@@ -43,6 +44,8 @@ class SentenceEncoder:
         return model
 
     def _compute(self, texts: list[str]) -> np.ndarray:
+        import torch
+
         with torch.autocast(self._model.device.type, enabled=False):
             options = {"batch_size": _TEXTS_AT_ONCE, "normalize_embeddings": True, "show_progress_bar": False}
             return np.asarray(self._model.encode(texts, **options), np.float32)
