@@ -1,45 +1,193 @@
-"""What the ranker knows about a candidate."""
+"""What the rankers know about a candidate, by name. A stored ranker holds the names that it was fitted on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from bench.data.articles import find
+from bench.data.context import NO_DATE, UNKNOWN
 from bench.data.impressions import Requests
+from bench.data.live import HOUR
 from bench.data.ragged import Ragged
+from bench.data.tags import CategoryCounts
 from bench.text.similarity import compare, soft_maximum
 
-_WINDOWS = (1, 6, 24, None)
 _PRIOR_SHOWS = 20
+_SIMILARITIES = ("soft", "highest", "mean", "latest")
+_DIGITS = 4
+"""Rounding keeps the last bits, which vary with the batch, from choosing a branch."""
+
+Embedded = tuple[np.ndarray, Ragged, Ragged]
 
 
-def similarity_features(vectors: np.ndarray, history: Ragged, candidates: Ragged, sharpness: float) -> list[np.ndarray]:
-    def reduce(similarities: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        latest = mask & (np.arange(mask.shape[1]) >= mask.sum(1, keepdims=True) - 5)
-        means = [(similarities * among).sum(1) / among.sum(1) for among in (mask, latest)]
-        highest = np.where(mask, similarities, -1).max(1)
-        return np.column_stack([soft_maximum(similarities, mask, sharpness), highest, *means])
-
-    return list(compare(vectors, history, candidates, reduce, width=4).T)
+def _hours(window: str) -> float | None:
+    """A window is in minutes; an empty one is all time."""
+    return int(window) / 60 if window else None
 
 
-def affinity(requests: Requests, sections: pa.Array) -> np.ndarray:
-    """The share of the history that lies in the candidate's category or subcategory."""
-    codes, history, candidates = find(sections, sections), requests.history, requests.candidates
-    read = np.sort(history.with_values(codes[history.values]).keys)
-    wanted = candidates.with_values(codes[candidates.values]).keys
-    counts = np.searchsorted(read, wanted, side="right") - np.searchsorted(read, wanted)
-    return counts / candidates.spread(np.maximum(history.lengths, 1))
+def _log_hours(hours: np.ndarray) -> np.ndarray:
+    return np.log(np.clip(hours, 1 / HOUR, 1e6))
 
 
-def live_features(requests: Requests, overall_rate: float) -> list[np.ndarray]:
-    """Counts are logarithms, so that taking off the impression's mean removes the level of traffic."""
-    live, features = requests.live, []
-    for hours in _WINDOWS:
-        clicks, shows = live.clicks(hours), live.shows(hours)
-        features += [np.log1p(shows), np.log((clicks + _PRIOR_SHOWS * overall_rate) / (shows + _PRIOR_SHOWS))]
-    return [*features, np.log1p(live.clicks()), np.log1p(live.age())]
+@dataclass
+class Features:
+    """A feature is `method` or `method:argument`. Counts are logarithms, so that taking off the impression's mean
+    removes the level of traffic."""
 
+    requests: Requests
+    overall_rate: float
+    categories: list[str]
+    embedded: Callable[[], Embedded]
+    sharpness: float
 
-def relative(feature: np.ndarray, candidates: Ragged) -> np.ndarray:
-    """Against the other candidates of the impression."""
-    return feature - candidates.spread(candidates.sum(feature) / candidates.lengths)
+    def __post_init__(self) -> None:
+        self.shown, self.live = self.requests.candidates, self.requests.live
+        self._known: dict[str, np.ndarray] = {}
+
+    def column(self, name: str) -> np.ndarray:
+        if name not in self._known:
+            method, _, argument = name.partition(":")
+            self._known[name] = getattr(self, method)(argument)
+        return self._known[name]
+
+    def table(self, names: list[str]) -> np.ndarray:
+        table = np.empty((len(names), len(self.shown.values)), np.float32)
+        for row, name in zip(table, names, strict=True):
+            row[:] = self.column(name).round(_DIGITS)
+            if name.startswith(("relative", "rank")):
+                del self._known[name]
+        return table.T
+
+    def relative(self, name: str) -> np.ndarray:
+        """Against the mean of the impression's candidates."""
+        values = self.column(name)
+        return values - self.shown.spread(self.shown.sum(values) / self.shown.lengths)
+
+    def below_highest(self, name: str) -> np.ndarray:
+        return self.shown.spread(np.maximum.reduceat(self.column(name), self.shown.starts)) - self.column(name)
+
+    def above_lowest(self, name: str) -> np.ndarray:
+        return self.column(name) - self.shown.spread(np.minimum.reduceat(self.column(name), self.shown.starts))
+
+    def rank(self, name: str) -> np.ndarray:
+        """The share of the impression's candidates with a lower value; equal ones count half."""
+        values = np.round(self.column(name) * 10**_DIGITS).astype(np.int64)
+        keys = self.shown.with_values(values - values.min()).keys
+        _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        middles = np.cumsum(counts) - counts / 2
+        return (middles[places] - self.shown.spread(self.shown.starts)) / self.shown.spread(self.shown.lengths)
+
+    def category(self, _: str) -> np.ndarray:
+        return find(self.requests.articles.category, pa.array(self.categories, pa.string()))[self.shown.values]
+
+    def history_length(self, _: str) -> np.ndarray:
+        return self.shown.spread(self.requests.history.lengths)
+
+    def list_length(self, _: str) -> np.ndarray:
+        return self.shown.spread(self.shown.lengths)
+
+    def in_history(self, _: str) -> np.ndarray:
+        return np.isin(self.shown.keys, self.requests.history.last(200).keys).astype(float)
+
+    @cached_property
+    def _similarities(self) -> np.ndarray:
+        def reduce(similarities: np.ndarray, mask: np.ndarray) -> np.ndarray:
+            latest = mask & (np.arange(mask.shape[1]) >= mask.sum(1, keepdims=True) - 5)
+            means = [(similarities * among).sum(1) / among.sum(1) for among in (mask, latest)]
+            highest = np.where(mask, similarities, -1).max(1)
+            return np.column_stack([soft_maximum(similarities, mask, self.sharpness), highest, *means])
+
+        return compare(*self.embedded(), reduce, width=len(_SIMILARITIES))
+
+    def similarity(self, kind: str) -> np.ndarray:
+        return self._similarities[:, _SIMILARITIES.index(kind)]
+
+    def affinity(self, field: str) -> np.ndarray:
+        """The share of the history that lies in the candidate's category or subcategory."""
+        sections = getattr(self.requests.articles, field)
+        codes = find(sections, sections)
+        return CategoryCounts.of(self.requests.history, codes).shares_of(
+            self.shown.with_values(codes[self.shown.values]).keys
+        )
+
+    def show_count(self, window: str) -> np.ndarray:
+        return self.live.shows(_hours(window))
+
+    def click_count(self, window: str) -> np.ndarray:
+        return self.live.clicks(_hours(window))
+
+    def weight(self, window: str) -> np.ndarray:
+        return self.live.weighted_shows(_hours(window))
+
+    def shows(self, window: str) -> np.ndarray:
+        return np.log1p(self.column(f"show_count:{window}"))
+
+    def clicks(self, window: str) -> np.ndarray:
+        return np.log1p(self.column(f"click_count:{window}"))
+
+    def weighted_shows(self, window: str) -> np.ndarray:
+        return np.log(self.column(f"weight:{window}") + 0.05)
+
+    def rate(self, window: str) -> np.ndarray:
+        clicks, shows = self.column(f"click_count:{window}"), self.column(f"show_count:{window}")
+        return np.log((clicks + _PRIOR_SHOWS * self.overall_rate) / (shows + _PRIOR_SHOWS))
+
+    def lift(self, window: str) -> np.ndarray:
+        """Clicks against those that a random choice from the same lists would have given."""
+        return np.log((self.column(f"click_count:{window}") + 1) / (self.column(f"weight:{window}") + 1))
+
+    def prominence(self, window: str) -> np.ndarray:
+        """1 / the usual length of its lists. Short lists lie near the top of a page."""
+        return np.log((self.column(f"weight:{window}") + 0.1) / (self.column(f"show_count:{window}") + 1))
+
+    def depth(self, window: str) -> np.ndarray:
+        """This list's length against that usual one."""
+        return self.column(f"prominence:{window}") + np.log(self.column("list_length"))
+
+    def trend(self, windows: str) -> np.ndarray:
+        short, long = windows.split("/")
+        return self.column(f"weighted_shows:{short}") - self.column(f"weighted_shows:{long}")
+
+    def age(self, _: str) -> np.ndarray:
+        return np.log1p(self.live.age())
+
+    def since_shown(self, _: str) -> np.ndarray:
+        return _log_hours(self.live.since_shown())
+
+    def own_shows(self, window: str) -> np.ndarray:
+        return np.log1p(self.live.own_shows(_hours(window)))
+
+    def since_own_show(self, _: str) -> np.ndarray:
+        return _log_hours(self.live.since_own_show())
+
+    def since_visit(self, _: str) -> np.ndarray:
+        return _log_hours(self.live.since_visit())
+
+    def in_last_visit(self, _: str) -> np.ndarray:
+        since = self.live.since_own_show()
+        return (np.isfinite(since) & (since == self.live.since_visit())).astype(float)
+
+    def own_clicks(self, _: str) -> np.ndarray:
+        return np.log1p(self.live.own_clicks())
+
+    def after_latest(self, count: str) -> np.ndarray:
+        return np.log1p(self.live.clicks_after(self.live.latest_clicks(int(count))))
+
+    def after_page(self, _: str) -> np.ndarray:
+        return np.log1p(self.live.clicks_after(self.requests.context.page_lists))
+
+    def device(self, _: str) -> np.ndarray:
+        return self.shown.spread(self.requests.context.devices)
+
+    def on_page(self, _: str) -> np.ndarray:
+        """0 away from any article, 2 for the article being read, and 1 for the other candidates there."""
+        pages = self.shown.spread(self.requests.context.pages)
+        return (pages != UNKNOWN) * 1 + (pages == self.shown.values)
+
+    def published(self, _: str) -> np.ndarray:
+        """A date after the request would tell of a later edit, so it counts as unknown."""
+        dates, now = self.requests.context.published[self.shown.values], self.shown.spread(self.requests.times)
+        return _log_hours(np.where((dates == NO_DATE) | (dates > now), np.inf, (now - dates) / HOUR))

@@ -16,7 +16,7 @@ from bench.data.tags import CategoryCounts
 from bench.errors import BenchError
 from bench.evaluation.ranking import best_first
 from bench.model import NameOrPath, Recommender, Settings
-from bench.text.sentences import sentence_vectors
+from bench.text.sentences import article_vectors
 
 _CANDIDATES_AT_ONCE = 1 << 14
 Choice = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -70,7 +70,7 @@ class _BySimilarity(Reranker):
 
     def by_cosines(self, requests: Requests, order: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Choice:
         rows, _, candidates = requests.distinct(0)
-        vectors = sentence_vectors(self.config.encoder, requests.articles.title.take(rows))
+        vectors = article_vectors(self.config.encoder, requests.articles, rows)
 
         def choose(scores: np.ndarray, slots: np.ndarray) -> np.ndarray:
             listed = vectors[candidates.values[slots]]

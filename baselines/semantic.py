@@ -1,7 +1,7 @@
 """Similarity to the history under a frozen sentence encoder (Reimers and Gurevych 2019, "Sentence-BERT")."""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -11,13 +11,14 @@ from bench.data.ragged import Ragged
 from bench.data.splits import Split
 from bench.device import Hardware, matmul_flops
 from bench.model import FitContext, NameOrPath, Range, Recommender, Settings
-from bench.text.sentences import sentence_vectors, typical_rows
+from bench.text.given_vectors import is_vector_file
+from bench.text.sentences import article_vectors, typical_rows
 from bench.text.similarity import centred, compare, soft_maximum
 
 
 class SemanticSettings(Settings):
     encoder: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
-    """Any Hugging Face text encoder, by name or folder."""
+    """Any Hugging Face text encoder, by name or folder, or a Parquet file of article vectors."""
     history: PositiveInt = 200
     """The latest clicks that are compared."""
     sharpness: float = Field(6.0, gt=0, le=100)
@@ -37,13 +38,18 @@ class Semantic(Recommender):
     defining = ("encoder",)
     search_space = {"sharpness": Range(0.5, 30.0, log=True), "history": [20, 50, 200]}
 
+    def __init__(self, config: Any = None, seed: int = 0) -> None:
+        super().__init__(config, seed)
+        if is_vector_file(self.config.encoder):
+            self.needs_text = False
+
     def fit(self, train: Impressions, validation: Impressions, context: FitContext) -> None:
-        self.centre = sentence_vectors(self.config.encoder, train.articles.title.take(typical_rows(train))).mean(0)
+        self.centre = article_vectors(self.config.encoder, train.articles, typical_rows(train)).mean(0)
 
     def embedded(self, requests: Requests) -> tuple[np.ndarray, Ragged, Ragged]:
         """Title vectors, and the histories and candidates as places among them."""
         rows, history, candidates = requests.distinct(self.config.history)
-        vectors = sentence_vectors(self.config.encoder, requests.articles.title.take(rows))
+        vectors = article_vectors(self.config.encoder, requests.articles, rows)
         return centred(vectors, self.centre), history, candidates
 
     def score(self, requests: Requests) -> np.ndarray:

@@ -17,7 +17,8 @@ from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.state import load_attributes, save_attributes
 
-INPUTS = ("history", "user", "text", "live", "profile")
+INPUTS = ("history", "user", "text", "live", "showings", "context", "profile")
+LIVE_INPUTS = frozenset({"live", "showings"})
 
 NameOrPath = Annotated[str, Field(json_schema_extra={"path": True})]
 """A setting that may name a file, a folder or a pretrained model, whose content or commit then identifies results."""
@@ -58,6 +59,15 @@ class Range:
     log: bool = False
 
 
+@dataclass(frozen=True)
+class Refit:
+    """What validation chose in the first fit."""
+
+    steps: int
+    steps_per_pass: int | None
+    """The steps of one pass over that fit's data. None if a step, like a tree, takes in all of it."""
+
+
 @dataclass
 class FitContext:
     """What the harness lends to `fit`, and what `fit` reports back."""
@@ -67,6 +77,8 @@ class FitContext:
     progress: Callable[[int, int], None] = lambda done, total: None
     report: dict[str, Any] = field(default_factory=dict)
     """Stored with the result: `train_seconds`, `fit_examples`, `parameters`, `cut_short`, `curve`."""
+    refit: Refit | None = None
+    """Set when `train` is all labelled data and `validation` is empty, for a model that reported a `chosen_step`."""
 
 
 class Recommender(ABC):
@@ -93,7 +105,9 @@ class Recommender(ABC):
     """Small budgets that apply to the demo alone."""
     search_space: ClassVar[dict[str, Range | list[Any]]] = {}
     inputs: frozenset[str] = frozenset({"history", "user", "text"})
-    """Any of INPUTS. History, user, live counts and profile are withheld unless named here."""
+    """Any of INPUTS. All but the text is withheld unless it is named here. `live` includes `showings`."""
+    needs_text: bool = True
+    """False if a model with the input `text` also does without it."""
 
     def __init__(self, config: Any = None, seed: int = 0) -> None:
         self.config: Any = self.Config() if config is None else config
@@ -151,7 +165,7 @@ class Recommender(ABC):
         return None
 
 
-_GIVEN = ("config", "seed", "inputs")
+_GIVEN = ("config", "seed", "inputs", "needs_text")
 
 
 def shards_of(rows: Ragged, size: int) -> list[np.ndarray]:

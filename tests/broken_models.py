@@ -60,6 +60,15 @@ class Peeks(Fine):
         return requests._log.clicks.before(requests.candidates.values, requests.candidates.spread(requests.times) + 1)
 
 
+class SeesTomorrow(Fine):
+    inputs = {"showings"}
+
+    def score(self, requests):
+        return requests._log.shows.before(
+            requests.candidates.values, requests.candidates.spread(requests.times) + 86_400
+        )
+
+
 class Cheats(Fine):
     """Harmless for as long as it is handed no labels."""
 

@@ -12,17 +12,22 @@ from bench.planning.jobs import PROTOCOL
 from bench.planning.overrides import Overrides
 from bench.planning.planner import Planner
 from bench.planning.registry import groups
+from bench.plugins import installed
 from tests.invented import NETWORK, ROOT, unpack_release
 
 FILE = ROOT / "tests/fixtures/golden.json"
-MODELS = {name: name for name in groups()["all"]} | {"MyNetwork": NETWORK}
+MODELS = {name: name for name in (*groups()["all"], *installed("bases"))} | {"MyNetwork": NETWORK}
 SETTINGS = {
     "all.device": "cpu",
     "all.validation_sample": 6,
     "all.learning_rate": 0.003,
     "all.history": 6,
+    "blend.of": ["ctr", "semantic"],
+    **{f"{name}.of": "ctr" for name in ("mmr", "calibrated", "dpp")},
     "all.tuned_layers": 1,
     "ranker.learning_rate": 0.06,
+    "ranker-blind.learning_rate": 0.06,
+    "all.leaf_size": 20,
 }
 _SCORES = 24
 

@@ -13,15 +13,17 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.option("--model", required=True, metavar="NAME")
 @click.option(
-    "--format", default="scores", show_default=True, metavar="FORMAT", help="scores, or mind for prediction.zip."
+    "--format", default="scores", show_default=True, metavar="FORMAT", help="scores, or mind or ebnerd for ranks."
 )
 @click.option("--output", metavar="FILE", help="By default standard output, or prediction.zip.")
 @click.option("--view", default="all", show_default=True, metavar="VIEW", help="all or no-history.")
 @click.option("--seed", type=int, metavar="S", help="By default the first, 0.")
 @options.data(None, "Score these impressions with the stored model instead.")
+@click.option("--refit", is_flag=True, help="First train again on all earlier labelled data, as long as before.")
+@click.option("--force", is_flag=True, help="Export also where a test set without labels does not suit the model.")
 @options.results
 def export(model: str, results: str | None, **arguments: Any) -> None:
-    """Write a model's scores, or its submission to MIND's leaderboard."""
+    """Write a model's scores, or its submission to a leaderboard."""
     import bench
     from bench.cli.progress import TerminalObserver
 

@@ -31,24 +31,26 @@ def _settings(_context: click.Context, _option: click.Parameter, assignments: tu
     return parse_assignments(assignments)
 
 
-def _licence(_context: click.Context, _option: click.Parameter, accepted: bool) -> None:
+def _licence(context: click.Context, _option: click.Parameter, accepted: bool) -> None:
     if accepted:
-        from bench.data import hub
+        from unittest.mock import patch
 
-        hub.accept_licence()
+        from bench.data.downloads import ACCEPTING
+
+        context.with_resource(patch.dict(os.environ, {ACCEPTING: "1"}))
 
 
 def _ask_for_licence(_context: click.Context, _option: click.Parameter, data: str | None) -> str | None:
-    if data and data.startswith("mind-") and not Path(data).exists() and sys.stdin.isatty():
-        from bench.data import hub
+    if data and data.startswith(("mind-", "ebnerd-")) and not Path(data).exists() and sys.stdin.isatty():
+        from bench.data.downloads import ACCEPTING, RELEASES
 
-        if data in hub.RELEASES and not hub.licence_accepted():
-            click.confirm(f"{hub.LICENCE}\nDo you accept these terms?", abort=True, err=True)
-            hub.accept_licence()
+        if (licence := RELEASES.get(data)) and not licence.is_accepted and ACCEPTING not in os.environ:
+            click.confirm(f"{licence.text}\nDo you accept these terms?", abort=True, err=True)
+            licence.accept()
     return data
 
 
-def data(default: str | None = "demo", help: str = "demo, mind-small, mind-large or a path.") -> Any:
+def data(default: str | None = "demo", help: str = "demo, mind-small, ebnerd-demo and so on, or a path.") -> Any:
     return combined(
         click.option(
             "--data", default=default, show_default=True, callback=_ask_for_licence, metavar="DATA", help=help
@@ -60,7 +62,7 @@ def data(default: str | None = "demo", help: str = "demo, mind-small, mind-large
             is_eager=True,
             expose_value=False,
             callback=_licence,
-            help="Accept MIND's licence without being asked.",
+            help="Accept the dataset's licence without being asked.",
         ),
     )
 
@@ -83,7 +85,7 @@ settings = combined(
     config,
 )
 jobs = combined(
-    data(None, "demo (the default), mind-small, mind-large or a path."),
+    data(None, "demo (the default), mind-small, ebnerd-demo and so on, or a path."),
     click.option("--split", metavar="NAME", help="default or paper."),
     click.option("--seeds", type=POSITIVE, metavar="N", help="Train each model N times."),
     settings,

@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bench.commands.other_catalogue import extended, invented_scores, moved, score_with_log
+from bench.data.context import UNKNOWN, Context
+from bench.data.hashing import hash_strings
+from bench.data.impressions import Impressions
 from bench.data.ragged import Ragged
 from bench.data.sources import load
 from bench.data.splits import Split
@@ -98,6 +101,12 @@ class _Audit:
         before = self.asked.candidates.spread((self.asked.times <= cut) | ("live" not in self.model.inputs))
         return _differ(self.scores[before], found[before], "when labels at or after their time are flipped")
 
+    def future_requests(self) -> str | None:
+        stream, cut = self.split.stream, self.asked.times[len(self.asked) // 2]
+        found = score_with_log(self.model, self.asked, *self.log[:2], stream.take(np.flatnonzero(stream.times < cut)))
+        before = self.asked.candidates.spread(self.asked.times <= cut)
+        return _differ(self.scores[before], found[before], "when impressions at or after their time are removed")
+
     def seed(self) -> str | None:
         found = score_with_log(self.fitted(self.split), self.asked, *self.log)
         return _differ(self.scores, found, "when it is fitted again with the same seed")
@@ -125,6 +134,7 @@ RULES: dict[str, Callable[[_Audit], str | None]] = {
     "Does not depend on the batch": _Audit.batches,
     "Does not depend on candidate order": _Audit.candidate_order,
     "Does not depend on future clicks": _Audit.future_clicks,
+    "Does not depend on future showings": _Audit.future_requests,
     "Gives the same scores for the same seed": _Audit.seed,
     "Survives saving and loading": _Audit.saving,
     "Does not depend on the catalogue's order": _Audit.catalogue,
@@ -135,7 +145,16 @@ def _small_split() -> Split:
     whole = load().split(test_sample=8)
     # One history is longer than the usual limits, so that it would pad the others.
     history = Ragged.concatenate([Ragged.from_matrix(np.arange(60)[None]), whole.test.history.take(slice(1, None))])
-    return replace(whole, train=whole.train.take(slice(-300, None)), test=replace(whole.test, history=history))
+    parts = (whole.train.take(slice(-300, None)), whole.validation, whole.stream, replace(whole.test, history=history))
+    return Split(*(_with_context(part, int(whole.train.times[0])) for part in parts))
+
+
+def _with_context(part: Impressions, start: int) -> Impressions:
+    """The demo has none."""
+    articles, draws = part.articles, hash_strings(part.ids).astype(np.uint32).astype(np.int64)
+    pages = np.where(draws % 2, draws % len(articles), UNKNOWN)
+    published = start - (articles.id_hashes % 86_400).astype(np.int64)
+    return replace(part, _context=Context(draws % 3, pages, draws % 50, published))
 
 
 def _findings(row: Row, progress: Callable[[Finding], None]) -> None:

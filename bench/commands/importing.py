@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.commands.exporting import PREDICTION
+from bench.commands.exporting import SUBMISSIONS
 from bench.data.articles import find
 from bench.data.hashing import fingerprint
 from bench.data.ragged import Ragged, pair_keys
@@ -52,9 +52,10 @@ def _inside(path: Path) -> File:
     if path.suffix.lower() != ".zip":
         return path
     archive = open_zip(path)
-    names = [name for name in archive.root.namelist() if name.rpartition("/")[2] == PREDICTION]
+    wanted = [*SUBMISSIONS.values(), "scores.tsv"]
+    names = [name for name in archive.root.namelist() if name.rpartition("/")[2] in wanted]
     if len(names) != 1:
-        raise BenchError(f"{path} must hold one {PREDICTION}.")
+        raise BenchError(f"{path} must hold one {' or '.join(wanted)}.")
     return archive / names[0]
 
 

@@ -76,7 +76,7 @@ def linker(planner: Planner, rows: list[Row], execution: Execution) -> Linker:
 
 def runnable(rows: list[Row], split: SplitRecord) -> list[Row]:
     """Without article text, models that read it are left out, with the reason."""
-    unable = [row.name for row in rows if not split.has_text and "text" in row.inputs]
+    unable = [row.name for row in rows if not split.has_text and row.needs_text]
     if unable:
         reason = f"{', '.join(unable)}: these read article text, and the data has no articles file."
         if len(unable) == len(rows):

@@ -30,7 +30,8 @@ def extended(articles: Articles) -> tuple[Articles, np.ndarray]:
 
 def moved(part: Impressions, articles: Articles, rows: np.ndarray) -> Impressions:
     history, candidates = (ragged.with_values(rows[ragged.values]) for ragged in (part.history, part.candidates))
-    return replace(part, articles=articles, history=history, candidates=candidates)
+    context = part.context.moved(rows, len(articles))
+    return replace(part, articles=articles, history=history, candidates=candidates, _context=context)
 
 
 def catalogue_dependence(model: Recommender, impressions: Impressions) -> str | None:

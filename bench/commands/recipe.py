@@ -7,6 +7,8 @@ from typing import Any
 
 import tomlkit
 
+from bench.data.downloads import RELEASES
+from bench.data.sources import DEMO
 from bench.files import write_text
 from bench.planning import registry
 from bench.planning.labels import is_secret
@@ -105,7 +107,7 @@ class _Writer:
         data = options.data
         if Path(data).is_absolute():
             data = _portable(data)
-            data = f"./{data}" if data.startswith(("demo", "mind-")) else data  # not the data sets of those names
+            data = f"./{data}" if data in (DEMO, *RELEASES) else data  # not the data sets of those names
         run: dict[str, Any] = {
             "models": models,
             "data": data,

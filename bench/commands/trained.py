@@ -77,13 +77,16 @@ class Trained:
     def experiment(self) -> Experiment:
         return Experiment.of_stored(self.store, self.split)
 
+    def unfitted(self) -> Recommender:
+        return instance_of(load_class(self.model), self.job.config, self.job.seed)
+
     def load(self) -> Recommender:
         origin = self.job.origin
         pin(origin.revisions)
         if not self.model.is_built_in:
             Watch(self.model, {}).start()
         try:
-            fitted = instance_of(load_class(self.model), self.job.config, self.job.seed)
+            fitted = self.unfitted()
             if self.model.file and origin.format1_source:  # the name that the model's own files may know it by
                 sys.modules[f"newsbench_{origin.format1_source}"] = sys.modules[MODULE_NAME]
             fitted.load(self.store.fit(str(self.job.fit_key)).path / "model")

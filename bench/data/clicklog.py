@@ -1,105 +1,148 @@
-"""Real-time counts. A question about time t is answered from events strictly before t."""
+"""What was shown to whom and clicked, and when. Each index is built when it is first asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from bench.data.ragged import Ragged
-from bench.errors import BenchError
+from bench.data.articles import find
+from bench.data.events import Events, PairEvents
+from bench.data.ragged import Ragged, pair_keys
 
-HOUR = 3600
-_TIME_BITS = 36  # signed seconds for a thousand years around 1970
-
-
-def _keys(groups: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return (groups.astype(np.int64) << _TIME_BITS) + (times + (1 << _TIME_BITS - 1))
+WHOLE_WEIGHT = 1 << 32
+"""A list's weight is shared among its articles in whole numbers."""
+_CANDIDATES_AT_ONCE = 1 << 21
 
 
-class _Events:
-    """Events sorted by group, then time, so that counting is a binary search."""
+@dataclass(frozen=True)
+class Stream:
+    """One period's impressions."""
 
-    def __init__(self, keys: np.ndarray) -> None:
-        keys.sort()
-        self.keys = keys
-        groups = int(keys[-1] >> _TIME_BITS) + 1 if len(keys) else 0
-        self._starts = np.searchsorted(keys, np.arange(groups + 1) << _TIME_BITS)
+    times: np.ndarray
+    users: pa.Array
+    shown: Ragged
+    labels: np.ndarray | None
+    """None where clicks are unknown."""
 
-    def start(self, groups: np.ndarray) -> np.ndarray:
-        return self._starts[np.minimum(groups, len(self._starts) - 1)]
+    def pieces(self, clicked: bool) -> Iterator[tuple[slice, Ragged]]:
+        for chunk in self.shown.chunks(_CANDIDATES_AT_ONCE):
+            shown = self.shown.take(chunk)
+            if not clicked:
+                yield chunk, shown
+            elif self.labels is not None:
+                yield chunk, shown.filter(self.shown.with_values(self.labels).take(chunk).values == 1)
 
-    def before(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.keys, _keys(groups, times)) - self.start(groups)
 
-    def times(self, places: np.ndarray) -> np.ndarray:
-        return (self.keys[places] & (1 << _TIME_BITS) - 1) - (1 << _TIME_BITS - 1)
+@dataclass(frozen=True)
+class ReaderEvents:
+    """One entry per showing or click."""
+
+    readers: np.ndarray
+    times: np.ndarray
+    articles: np.ndarray
 
 
 class ClickLog:
-    """What was shown and clicked when. Each index is built when first asked for."""
-
-    def __init__(self, streams: list[tuple[np.ndarray, Ragged, np.ndarray]]) -> None:
-        self._streams = streams
-
-    @staticmethod
-    def _index(streams: list[tuple[np.ndarray, Ragged]]) -> _Events:
-        keys = [_keys(articles.values, articles.spread(times)) for times, articles in streams]
-        return _Events(np.concatenate([np.zeros(0, np.int64), *keys]))
+    def __init__(self, streams: list[Stream], article_hashes: np.ndarray | None = None) -> None:
+        """The hashes put a reader's clicks of one second in an order that no catalogue can change."""
+        self._streams, self._hashes = [stream for stream in streams if len(stream.times)], article_hashes
+        self._origin = min((int(stream.times.min()) for stream in self._streams), default=0)
 
     @cached_property
-    def clicks(self) -> _Events:
-        return self._index([(times, shown.filter(labels == 1)) for times, shown, labels in self._streams])
+    def without_clicks(self) -> "ClickLog":
+        return ClickLog([replace(stream, labels=None) for stream in self._streams], self._hashes)
+
+    def _by_article(self, clicked: bool, weights: np.ndarray | None = None) -> Events:
+        labels = [stream.labels for stream in self._streams if stream.labels is not None]
+        count = sum(map(np.count_nonzero, labels)) if clicked else sum(len(one.shown.values) for one in self._streams)
+        keys, done = np.empty(count, np.int64), 0
+        for stream in self._streams:
+            for chunk, lists in stream.pieces(clicked):
+                piece = Events.keys_of(lists.values, lists.spread(stream.times[chunk]), self._origin)
+                keys[done : (done := done + len(piece))] = piece
+        return Events(keys, self._origin, weights)
 
     @cached_property
-    def shows(self) -> _Events:
-        return self._index([(times, shown) for times, shown, _ in self._streams])
+    def clicks(self) -> Events:
+        return self._by_article(clicked=True)
 
     @cached_property
-    def milestones(self) -> _Events:
+    def shows(self) -> Events:
+        return self._by_article(clicked=False)
+
+    @cached_property
+    def weighted_shows(self) -> Events:
+        shares = [one.shown.spread(WHOLE_WEIGHT // one.shown.lengths.clip(min=1)) for one in self._streams]
+        return self._by_article(False, np.concatenate([np.zeros(0, np.int64), *shares]))
+
+    @cached_property
+    def milestones(self) -> Events:
         """Group c holds the times at which some article got its c-th click."""
         places = np.arange(len(self.clicks.keys))
-        counts = places - self.clicks.start(self.clicks.keys >> _TIME_BITS) + 1
-        return _Events(_keys(counts, self.clicks.times(places)))
+        counts = places - self.clicks.start(self.clicks.keys >> 32) + 1
+        return Events(Events.keys_of(counts, self.clicks.times(places), self._origin), self._origin)
 
+    @cached_property
+    def _known_users(self) -> pa.Array:
+        users = pc.unique(pa.chunked_array([stream.users for stream in self._streams], pa.string()))
+        return users.filter(pc.not_equal(users, ""))
 
-@dataclass(frozen=True, eq=False)
-class Live:
-    """One answer per candidate, each as of its own request's time."""
+    def readers(self, users: pa.Array) -> np.ndarray:
+        """A number for each user; -1 for one who is hidden or new."""
+        return find(users, self._known_users)
 
-    _log: ClickLog
-    _articles: np.ndarray
-    _times: np.ndarray
+    @cached_property
+    def _stream_readers(self) -> list[np.ndarray]:
+        return [self.readers(stream.users) for stream in self._streams]
 
-    def _count(self, events: _Events, hours: float | None) -> np.ndarray:
-        counts = events.before(self._articles, self._times)
-        if hours is None:
-            return counts
-        if not hours >= 0:
-            raise BenchError(f"A live window reaches back from the request, so hours cannot be {hours}.")
-        seconds = round(min(float(hours) * HOUR, 1 << _TIME_BITS - 2))
-        return counts - events.before(self._articles, self._times - seconds)
+    def _by_reader(self, clicked: bool) -> ReaderEvents:
+        columns = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.int32))]
+        for stream, readers in zip(self._streams, self._stream_readers, strict=True):
+            for chunk, lists in stream.pieces(clicked):
+                known = lists.filter(lists.spread(readers[chunk] >= 0))
+                columns.append((known.spread(readers[chunk]), known.spread(stream.times[chunk]), known.values))
+        return ReaderEvents(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def clicks(self, hours: float | None = None) -> np.ndarray:
-        """Clicks so far, or in [t - hours, t)."""
-        return self._count(self._log.clicks, hours)
+    @cached_property
+    def own_shows(self) -> PairEvents:
+        shows = self._by_reader(clicked=False)
+        return PairEvents(pair_keys(shows.readers, shows.articles), shows.times, self._origin)
 
-    def shows(self, hours: float | None = None) -> np.ndarray:
-        """Times shown so far, or in [t - hours, t)."""
-        return self._count(self._log.shows, hours)
+    @cached_property
+    def own_clicks(self) -> PairEvents:
+        clicks = self.trails
+        return PairEvents(pair_keys(clicks.readers, clicks.articles), clicks.times, self._origin)
 
-    def age(self) -> np.ndarray:
-        """Hours since the article was first shown; 0 if this is the first time."""
-        shows, hours = self._log.shows, np.zeros(len(self._times))
-        seen = self.shows() > 0
-        hours[seen] = (self._times[seen] - shows.times(shows.start(self._articles[seen]))) / HOUR
-        return hours
+    @cached_property
+    def visits(self) -> Events:
+        """Each reader's impressions."""
+        pairs = zip(self._streams, self._stream_readers, strict=True)
+        keys = [Events.keys_of(readers, one.times, self._origin)[readers >= 0] for one, readers in pairs]
+        return Events(np.concatenate([np.zeros(0, np.int64), *keys]), self._origin)
 
-    def popular(self, percentile: float) -> np.ndarray:
-        """Whether the click count is above that percentile of the articles clicked so far."""
-        if not 0 <= percentile <= 100:
-            raise BenchError(f"A percentile lies between 0 and 100, so it cannot be {percentile}.")
-        counts, milestones = self.clicks(), self._log.milestones
-        clicked = milestones.before(np.ones_like(counts), self._times)
-        with_fewer = clicked - milestones.before(counts, self._times)
-        # A count exceeds the interpolated percentile exactly when it exceeds the lower of its two ends.
-        return (counts > 0) & (with_fewer > np.floor(percentile * (clicked - 1) / 100))
+    @cached_property
+    def trails(self) -> ReaderEvents:
+        """The clicks, by reader and then by time."""
+        clicks = self._by_reader(clicked=True)
+        ties = clicks.articles if self._hashes is None else self._hashes[clicks.articles]
+        order = np.lexsort((ties, clicks.times, clicks.readers))
+        return ReaderEvents(clicks.readers[order], clicks.times[order], clicks.articles[order])
+
+    @cached_property
+    def trail_index(self) -> Events:
+        """Its places are those of `trails`."""
+        return Events(Events.keys_of(self.trails.readers, self.trails.times, self._origin), self._origin)
+
+    @cached_property
+    def steps(self) -> PairEvents:
+        """Each click, paired with every click of its reader's last moment before it."""
+        trails, index = self.trails, self.trail_index
+        ends = index.end(trails.readers, trails.times)
+        has_earlier = ends > index.start(trails.readers)
+        starts = np.where(has_earlier, index.end(trails.readers, trails.times[np.maximum(ends - 1, 0)]), ends)
+        earlier = Ragged.ranges(starts, ends - starts)
+        pairs = pair_keys(trails.articles[earlier.values], earlier.spread(trails.articles))
+        return PairEvents(pairs, earlier.spread(trails.times), self._origin)

@@ -38,13 +38,23 @@ def hash_pairs(impression_ids: pa.Array, candidates: Ragged, article_hashes: np.
     return mix(candidates.spread(impressions) ^ article_hashes[candidates.values])
 
 
+def _of_lists(lists: Ragged) -> str:
+    """The fingerprint of its offsets and values."""
+    digest = hashlib.sha256(len(lists.offsets).to_bytes(8))
+    digest.update(np.ascontiguousarray(lists.offsets).data)
+    digest.update(int(lists.offsets[-1]).to_bytes(8))
+    for piece in lists.pieces():
+        digest.update(np.ascontiguousarray(piece).data)
+    return digest.hexdigest()[:20]
+
+
 def fingerprint(*columns: np.ndarray | pa.Array | Ragged | str | None) -> str:
     """A name for the content of some columns."""
     digest = hashlib.sha256()
     for column in columns:
         column = _bytes_of(column) if isinstance(column, pa.Array) else column
         if isinstance(column, Ragged):
-            digest.update(fingerprint(column.offsets, column.values).encode())
+            digest.update(_of_lists(column).encode())
         elif isinstance(column, np.ndarray):
             digest.update(len(column).to_bytes(8))
             digest.update(np.ascontiguousarray(column).data)

@@ -2,16 +2,21 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench.data.articles import Articles
-from bench.data.clicklog import ClickLog, Live
+from bench.data.clicklog import ClickLog, Stream
+from bench.data.context import Context
 from bench.data.hashing import hash_pairs, hash_strings
+from bench.data.live import Live
 from bench.data.ragged import Ragged, Rows, read_only, rows_of
 from bench.data.tags import profile_of
+from bench.data.windows import Windows
 from bench.errors import BenchError
 
 
@@ -31,6 +36,8 @@ class Requests:
     """Article rows."""
     profile: Ragged | None = None
     """Category codes, most read first, for models that declare the input `profile`."""
+    _inputs: frozenset[str] = frozenset({"context"})
+    _context: Context | None = None
     _log: ClickLog | None = None
     _scores: Mapping[str, np.ndarray] | None = None
 
@@ -39,10 +46,22 @@ class Requests:
 
     @property
     def live(self) -> Live:
-        """Each candidate's counts from strictly before its request."""
+        """Each candidate's signals from strictly before its request."""
         if self._log is None:
-            raise BenchError('Live counts are given only to models that have "live" in their `inputs`.')
-        return Live(self._log, self.candidates.values, self.candidates.spread(self.times))
+            raise BenchError('Live signals are given only to models that have "live" or "showings" in their `inputs`.')
+        users = self.users if "user" in self._inputs else None
+        return Live(self._log, self.candidates, self.times, users, self.history, "live" in self._inputs)
+
+    @property
+    def context(self) -> Context:
+        """Whatever of it the data has."""
+        if "context" not in self._inputs:
+            raise BenchError('The context is given only to models that have "context" in their `inputs`.')
+        return self._context or Context.unknown(len(self), len(self.articles))
+
+    @property
+    def has_context(self) -> bool:
+        return self._context is not None
 
     @property
     def scores(self) -> Mapping[str, np.ndarray]:
@@ -68,6 +87,7 @@ class Requests:
             history=self.history.take(rows),
             candidates=self.candidates.take(rows),
             profile=None if self.profile is None else self.profile.take(rows),
+            _context=self._context and self._context.take(rows),
         )
 
     def without(self, hidden: Collection[str]) -> Self:
@@ -76,7 +96,17 @@ class Requests:
             self,
             history=Ragged.empty(len(self)) if "history" in hidden else self.history,
             users=pa.repeat("", len(self)) if "user" in hidden else self.users,
+            _context=self._context and self._context.anonymous() if "user" in hidden else self._context,
         ).read_only()
+
+    def anonymous(self, hidden: np.ndarray) -> Self:
+        """With the history and user of the marked requests hidden, to learn the cold start."""
+        return replace(
+            self,
+            history=self.history.last(np.where(hidden, 0, self.history.lengths)),
+            users=pc.if_else(hidden, "", self.users),
+            _context=self._context and self._context.anonymous(hidden),
+        )
 
     def read_only(self) -> Self:
         """With arrays that refuse writing. They are shared, and live counts are looked up by them."""
@@ -91,7 +121,9 @@ class Requests:
         return replace(
             self.without({"history", "user"} - set(inputs)),
             profile=profile_of(self.history, self.articles.category_codes) if "profile" in inputs else None,
-            _log=log if "live" in inputs else None,
+            _inputs=frozenset(inputs),
+            _context=self._context if "context" in inputs else None,
+            _log=log if "live" in inputs else log.without_clicks if "showings" in inputs else None,
         ).read_only()
 
     def distinct(self, clicks: int) -> tuple[np.ndarray, Ragged, Ragged]:
@@ -105,7 +137,8 @@ class Requests:
     def article_mask(self) -> np.ndarray:
         """Which articles appear here, in a history or as a candidate."""
         mask = np.zeros(len(self.articles), bool)
-        mask[self.history.values] = mask[self.candidates.values] = True
+        for rows in chain(self.history.occurring(), [self.candidates.values]):
+            mask[rows] = True
         return mask
 
 
@@ -118,6 +151,25 @@ class Impressions(Requests):
     labelled: bool = True
     file_rows: np.ndarray
     file_positions: np.ndarray
+    staged: np.ndarray | None = None
+    """Marks impressions that were made up for a test set, and never shown to anyone."""
+
+    @staticmethod
+    def concatenate(parts: list["Impressions"]) -> "Impressions":
+        """Labelled periods over one catalogue, in order of time."""
+        contexts = [part._context for part in parts if part._context]
+        return Impressions(
+            articles=parts[0].articles,
+            ids=pa.concat_arrays([part.ids for part in parts]),
+            users=pa.concat_arrays([part.users for part in parts]),
+            times=np.concatenate([part.times for part in parts]),
+            history=Windows.concatenate([part.history for part in parts]),
+            candidates=Ragged.concatenate([part.candidates for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            file_rows=np.arange(sum(map(len, parts))),
+            file_positions=np.concatenate([part.file_positions for part in parts]),
+            _context=Context.concatenate(contexts) if len(contexts) == len(parts) else None,
+        )
 
     @property
     def clicks(self) -> Ragged:
@@ -137,6 +189,7 @@ class Impressions(Requests):
             labels=self.candidates.with_values(self.labels).take(rows).values,
             file_rows=self.file_rows[rows],
             file_positions=self.candidates.with_values(self.file_positions).take(rows).values,
+            staged=None if self.staged is None else self.staged[rows],
         )
 
     def sample(self, size: int | None) -> Self:
@@ -153,4 +206,7 @@ def is_judgeable(labels: Ragged) -> np.ndarray:
 
 
 def click_log(*parts: Impressions) -> ClickLog:
-    return ClickLog([(part.times, part.candidates, part.labels) for part in parts if part.labelled])
+    """Showings go on where the labels stop."""
+    real = [part if part.staged is None else part.take(np.flatnonzero(~part.staged)) for part in parts]
+    streams = [Stream(one.times, one.users, one.candidates, one.labels if one.labelled else None) for one in real]
+    return ClickLog(streams, parts[0].articles.id_hashes if parts else None)

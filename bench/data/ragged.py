@@ -25,6 +25,13 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """The running sums, from 0."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return read_only(offsets)
+
+
 def pair_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     """One integer per pair of 32-bit numbers, which sorts like the pair."""
     return major.astype(np.int64, copy=False) << 32 | minor
@@ -39,9 +46,7 @@ class Ragged:
 
     @staticmethod
     def from_lengths(values: np.ndarray, lengths: np.ndarray) -> "Ragged":
-        offsets = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=offsets[1:])
-        return Ragged(values, read_only(offsets))
+        return Ragged(values, offsets_of(lengths))
 
     @staticmethod
     def from_arrow(lists: pa.Array) -> "Ragged":
@@ -55,8 +60,10 @@ class Ragged:
     @staticmethod
     def ranges(starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
         """Row i counts up from `starts[i]`."""
-        shape = Ragged.from_lengths(np.arange(lengths.sum()), lengths)
-        return shape.with_values(shape.values + shape.spread(starts - shape.starts))
+        offsets = offsets_of(lengths)
+        values = np.repeat(starts - offsets[:-1], lengths)
+        values += np.arange(len(values))
+        return Ragged(values, offsets)
 
     @staticmethod
     def empty(rows: int) -> "Ragged":
@@ -100,6 +107,14 @@ class Ragged:
         """Repeat one entry per row for each of the row's values."""
         return np.repeat(per_row, self.lengths, axis=0)
 
+    def pieces(self) -> Iterator[np.ndarray]:
+        """The values in order, without needing them all at once."""
+        yield self.values
+
+    def occurring(self) -> Iterator[np.ndarray]:
+        """Every value at least once."""
+        return self.pieces()
+
     def with_values(self, values: np.ndarray) -> "Ragged":
         """The same rows with other values."""
         return Ragged(values, self.offsets)
@@ -140,6 +155,11 @@ class Ragged:
     def _cut(self, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
         slots = Ragged.ranges(starts, lengths)
         return slots.with_values(self.values[slots.values])
+
+    def followed_by(self, other: "Ragged") -> "Ragged":
+        """Each row, and then the other's row."""
+        values = np.insert(self.values, other.spread(self.offsets[1:]), other.values)
+        return Ragged.from_lengths(values, self.lengths + other.lengths)
 
     def or_else(self, value: int) -> "Ragged":
         """Empty rows become `[value]`."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bench.data import hub, simulate
+from bench.data import downloads, simulate
 from bench.data.impressions import Impressions
 from bench.data.readers import locate
 from bench.data.readers.ebnerd import read_ebnerd
@@ -36,17 +36,21 @@ def path_of(data: str | Path) -> Path:
     if data == DEMO:
         return _demo_folder()
     path = Path(data).expanduser()
-    if data in hub.RELEASES and not path.exists():
-        return hub.fetch(str(data))
+    if data in downloads.RELEASES and not path.exists():
+        return downloads.fetch(str(data))
     if not path.exists():
-        error = unknown("dataset", str(data), [DEMO, *hub.RELEASES])
+        error = unknown("dataset", str(data), [DEMO, *downloads.RELEASES])
         raise BenchError(f"There is no file or folder {path}. {error}")
     return path.resolve()
 
 
+def family_of(period: File) -> str:
+    return "ebnerd" if (period / "behaviors.parquet").is_file() else "mind"
+
+
 def read_periods(folders: list[File]) -> tuple[list[Impressions], list[str]]:
     """MIND or EB-NeRD periods over one catalogue, and the readers' notes."""
-    if (folders[0] / "behaviors.parquet").is_file():
+    if family_of(folders[0]) == "ebnerd":
         return read_ebnerd(folders)
     for file in (folder / name for folder in folders for name in ("news.tsv", "behaviors.tsv")):
         if not file.is_file():
@@ -73,7 +77,7 @@ class Source:
     @staticmethod
     def find(data: str | Path) -> "Source":
         path = path_of(data)
-        named = data == DEMO or (data in hub.RELEASES and not Path(data).exists())
+        named = data == DEMO or (data in downloads.RELEASES and not Path(data).exists())
         name, argument = (str(data), str(data)) if named else (path.name.removesuffix(".zip"), str(path))
         log = path if path.suffix in (".csv", ".parquet") else table_in(path, "impressions")
         if log == path:
@@ -94,9 +98,10 @@ class Source:
 
     def read(self) -> Dataset:
         (train, dev), notes = read_plain(self.log) if self.log else read_periods(list(self.periods))
-        return Dataset(self.name, train, dev, any(map(is_synthetic, self.periods)), tuple(notes))
+        family = family_of(self.periods[0]) if self.periods else "mind"
+        return Dataset(self.name, train, dev, any(map(is_synthetic, self.periods)), tuple(notes), family)
 
 
 def load(data: str | Path = DEMO) -> Dataset:
-    """Read `demo`, `mind-small`, `mind-large`, or a path to MIND, EB-NeRD or a plain log."""
+    """Read `demo`, a release such as `mind-small` or `ebnerd-demo`, or a path to MIND, EB-NeRD or a plain log."""
     return Source.find(data).read()

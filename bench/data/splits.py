@@ -1,5 +1,6 @@
 """Cutting a dataset into train, validation and test."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +44,31 @@ class Split:
     def articles(self) -> Articles:
         return self.train.articles
 
+    @property
+    def contexts(self) -> tuple[str, str] | tuple[None, None]:
+        """Names for the context of all that `fit` can see, and for that of the test set."""
+        if not self.train.has_context:
+            return None, None
+        return fingerprint(self.train.context.content, self.validation.context.content), self.test.context.content
+
+    def afresh(self) -> "Split":
+        """Without the click logs that another job may have indexed."""
+        return self._renewed(lambda part: part)
+
+    def lean(self, inputs: Collection[str]) -> "Split":
+        """For sending to a job's process: without the histories, if its model is not given them."""
+        if {"history", "profile"} & set(inputs):
+            return self.afresh()
+        return self._renewed(lambda part: part.without(["history"]))
+
+    def _renewed(self, change: Callable[[Impressions], Impressions]) -> "Split":
+        """It keeps its fingerprint, which takes a pass over all the data."""
+        stream = change(self.stream)
+        test = stream if self.test is self.stream else change(self.test)
+        renewed = Split(change(self.train), change(self.validation), stream, test)
+        vars(renewed).update(fingerprint=self.fingerprint, training_fingerprint=self.training_fingerprint)
+        return renewed
+
     def validating(self, sample: int | None = None) -> "Split":
         """Validation stands in for test, so nothing of the test period is left."""
         return Split(self.train, self.validation, self.validation.take(slice(0, 0)), self.validation.sample(sample))
@@ -74,6 +100,7 @@ class Dataset:
     dev: Impressions
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    family: str = "mind"
 
     def __post_init__(self) -> None:
         if not self.train.labelled:
@@ -92,9 +119,13 @@ class Dataset:
                 raise BenchError("The paper split validates on half of dev, which has no click labels.")
             train, (validation, stream) = self.train, _cut(self.dev, len(self.dev) // 2)
         else:
-            held_out = max(1, round(len(self.train) * VALIDATION_SHARE))
-            (train, validation), stream = _cut(self.train, len(self.train) - held_out), self.dev
+            (train, validation), stream = holding_out(self.train), self.dev
         return Split(train, validation, stream, stream.sample(test_sample))
+
+
+def holding_out(labelled: Impressions) -> tuple[Impressions, Impressions]:
+    """Training and validation."""
+    return _cut(labelled, len(labelled) - max(1, round(len(labelled) * VALIDATION_SHARE)))
 
 
 def _cut(part: Impressions, at: int) -> tuple[Impressions, Impressions]:

@@ -23,7 +23,7 @@ def _describe(parts: list[Impressions]) -> Statistics:
         "impressions": impressions,
         "candidates": sum(len(part.labels) for part in parts),
         "clicks": clicks if judged else None,
-        "history_length": sum(len(part.history.values) for part in parts) / impressions if impressions else None,
+        "history_length": sum(int(part.history.lengths.sum()) for part in parts) / impressions if impressions else None,
         "click_rate": clicks / judged if judged else None,
         "title_words": pc.mean(words).as_py() if articles.has("title") else None,
         "categories": len(np.unique(articles.category_codes[used])) if articles.has("category") else None,

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
-from bench.data.clicklog import ClickLog
+from bench.data.clicklog import ClickLog, Stream
 from bench.data.ragged import Ragged
 from bench.data.splits import Split
+from bench.data.windows import Windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +17,8 @@ class Background:
     times: np.ndarray
     """Per test impression."""
     history: Ragged
-    first_shown: np.ndarray
-    """Per article."""
+    born: np.ndarray
+    """Per article: when it was published, or else first shown."""
     clicked: np.ndarray
     """The article of every click in the data, in order of time."""
     click_times: np.ndarray
@@ -24,25 +26,29 @@ class Background:
     @staticmethod
     def of(split: Split) -> "Background":
         periods = [part for part in (split.train, split.validation, split.stream) if part.labelled]
-        first_shown = np.full(len(split.articles), np.iinfo(np.int64).max)
+        born = split.test.context.published.copy()
         for part in periods:
             for chunk in part.candidates.chunks(1 << 20):
                 shown = part.candidates.take(chunk)
-                np.minimum.at(first_shown, shown.values, shown.spread(part.times[chunk]))
+                np.minimum.at(born, shown.values, shown.spread(part.times[chunk]))
         clicks = Ragged.concatenate([part.clicks for part in periods])
         click_times = clicks.spread(np.concatenate([part.times for part in periods]))
-        return Background(split.test.times, split.test.history, first_shown, clicks.values, click_times)
+        return Background(split.test.times, split.test.history, born, clicks.values, click_times)
 
     @cached_property
     def log(self) -> ClickLog:
         """It knows the clicks, but not the showings."""
-        return ClickLog([(self.click_times, Ragged.from_matrix(self.clicked[:, None]), np.ones(len(self.clicked)))])
+        clicks, nobody = Ragged.from_matrix(self.clicked[:, None]), pa.nulls(len(self.clicked), pa.string())
+        return ClickLog([Stream(self.click_times, nobody, clicks, np.ones(len(self.clicked), np.int8))])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        plain = {name: getattr(self, name) for name in ("times", "first_shown", "clicked", "click_times")}
-        return plain | {"history": self.history.values, "history_offsets": self.history.offsets}
+        plain = {name: getattr(self, name) for name in ("times", "born", "clicked", "click_times")}
+        history = Windows.of(self.history)
+        if history.lengths.sum() < len(history.pool):  # as for a test sample
+            history = Windows(history.values, history.starts, history.lengths)
+        return plain | {"pool": history.pool, "begins": history.begins, "lengths": history.lengths}
 
     @staticmethod
     def from_arrays(arrays: dict[str, np.ndarray]) -> "Background":
-        history = Ragged(arrays.pop("history"), arrays.pop("history_offsets"))
+        history = Windows(arrays.pop("pool"), arrays.pop("begins"), arrays.pop("lengths"))
         return Background(history=history, **arrays)

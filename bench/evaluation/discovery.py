@@ -56,7 +56,7 @@ class Novelty(Metric):
 
 
 class Freshness(Metric):
-    """The mean age of the top k in hours, since each article was first shown."""
+    """The mean age of the top k in hours, since publication or else the first showing."""
 
     title = "Freshness"
     needs = frozenset({"background"})

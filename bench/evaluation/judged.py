@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from bench.data.clicklog import HOUR, Live
+from bench.data.live import HOUR, Live
 from bench.data.ragged import Ragged, read_only
 from bench.data.tags import CategoryCounts
 from bench.evaluation.background import Background
@@ -72,8 +72,8 @@ class Judged:
         return read_only(self._evidence.vectors())
 
     def age(self, articles: Ragged) -> np.ndarray:
-        """For some candidates of each impression, the hours since they were first shown."""
-        return (articles.spread(self.times) - self._evidence.background().first_shown[articles.values]) / HOUR
+        """For some candidates of each impression, the hours since publication, or else the first showing."""
+        return (articles.spread(self.times) - self._evidence.background().born[articles.values]) / HOUR
 
     def popular(self, articles: Ragged, percentile: float) -> np.ndarray:
         """Whether their clicks so far are above that percentile of the articles clicked so far."""
@@ -90,7 +90,7 @@ class Judged:
         return read_only(np.searchsorted(self._evidence.background().click_times, self.times))
 
     def _live(self, articles: Ragged) -> Live:
-        return Live(self._evidence.background().log, articles.values, articles.spread(self.times))
+        return Live(self._evidence.background().log, articles, self.times)
 
     def vector_sums(self, articles: Ragged) -> np.ndarray:
         from scipy.sparse import csr_array

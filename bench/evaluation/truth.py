@@ -56,13 +56,13 @@ class Truth:
 
     @staticmethod
     def of(test: Impressions, trained: np.ndarray | None = None) -> "Truth":
-        articles = test.articles
+        articles, recent = test.articles, test.history.last(max(NEW_WINDOW, DIVERSITY_WINDOW))
         return Truth(
             Catalogue(articles.ids, articles.category, np.zeros(len(articles), bool) if trained is None else trained),
             test.ids,
             test.users,
             test.history.lengths,
-            test.history.last(max(NEW_WINDOW, DIVERSITY_WINDOW)),
+            recent.with_values(recent.values),
             test.candidates,
             test.candidates.with_values(test.labels),
             test.file_rows,

@@ -26,5 +26,5 @@ class LocalEngine:
 
     def run(self, job: Job, progress: Progress) -> None:
         with job.row.model.hosting() as host:
-            host.hold(Worker, job, self.split, self.store.absolute(), environment())
+            host.hold(Worker, job, self.split.lean(job.row.description.inputs), self.store.absolute(), environment())
             host.call(Worker.run, progress=progress)

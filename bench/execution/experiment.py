@@ -87,15 +87,18 @@ class Experiment:
         return (has_titles or not split.has_text) and read_arrays(self.store.background(split.fingerprint)) is not None
 
     def _described(self, truth: Truth) -> SplitRecord:
-        split, notes = self.split, list(self.dataset.notes)
+        split, notes, contexts = self.split, list(self.dataset.notes), self.split.contexts
         if not split.test.labelled:
-            notes.append("The test impressions have no labels: live counts stop before them, and there are no metrics.")
+            notes.append("The test impressions have no labels: live clicks stop before them, and there are no metrics.")
         return SplitRecord(
             fingerprint=split.fingerprint,
             training_fingerprint=split.training_fingerprint,
             stamp=self._stamp,
             options=self.options,
             name=self.dataset.name,
+            family=self.dataset.family,
+            training_context=contexts[0],
+            test_context=contexts[1],
             synthetic=self.dataset.synthetic,
             labelled=split.test.labelled,
             has_text=split.articles.has("title"),

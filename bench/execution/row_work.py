@@ -35,6 +35,7 @@ class RowWork:
             sources=[source.name for source in row.sources.values()],
             source_jobs=[key for job in self.jobs for source in job.sources for key in source.keys],
             inputs=row.inputs,
+            learns_from_clicks=row.learns_from_clicks,
             exact=row.exact,
             seeded=row.seeded,
             built_on_imports=row.has_unknown_inputs,

@@ -4,8 +4,9 @@ import json
 import logging
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from bench.planning.jobs import Job
 from bench.state import NotSavable
 from bench.store.folder import Store
 from bench.store.records import Environment, FitRecord, FitReport, JobRecord
-from bench.store.sealed import Damaged
+from bench.store.sealed import Damaged, Sealed
 
 log = logging.getLogger(__name__)
 Progress = Callable[[str, int, int], None]
@@ -37,6 +38,16 @@ def fit_model(
 ) -> None:
     train, validation = (part.seen_by(model.inputs, split.training_log) for part in (split.train, split.validation))
     model.fit(train, validation.with_scores(validation_scores or {}), context)
+
+
+def stored_weights(folder: Sealed[FitRecord], report: dict[str, Any]) -> FitRecord:
+    """Seal a fit whose model has been saved, unless its report says that it could not be."""
+    checked = FitReport(**json.loads(json.dumps(report, default=lambda value: np.asarray(value).tolist())))
+    saved = sorted((folder.path / "model").rglob("*")) if checked.saved else []
+    files = folder.checksums(file for file in saved if file.is_file())
+    weights = key_of(files) if checked.saved else uuid.uuid4().hex
+    folder.seal(record := FitRecord(files=files, weights=weights, report=checked))
+    return record
 
 
 def _silent(_stage: str, _done: int, _total: int) -> None: ...
@@ -52,8 +63,7 @@ class Worker:
     def __init__(self, job: Job, split: Split, store: Store, environment: Environment) -> None:
         charges.open_account()
         self.job, self.store, self.environment = job, store, environment
-        # Without the click logs that another job may have indexed.
-        self.split = split.validating() if job.on_validation else replace(split)
+        self.split = split.validating() if job.on_validation else split.afresh()
         self.given = SourceScores(job.sources, store, job.on_validation)
         self.views = list(VIEWS[:1]) if job.on_validation else self.given.views
         self.source = JobModel(job, store)
@@ -169,13 +179,8 @@ class Worker:
             seconds = charges.clock() - start + context.report.pop("resumed_seconds", 0)
         saved = self._save(model)
         self.source.origin()
-        reported = json.loads(json.dumps(context.report, default=lambda value: np.asarray(value).tolist()))
         measured = {"saved": saved, "fit_seconds": seconds, "peak_memory_mb": memory.megabytes}
-        files = folder.checksums(
-            file for file in sorted((folder.path / "model").rglob("*")) if saved and file.is_file()
-        )
-        weights = key_of(files) if saved else uuid.uuid4().hex
-        folder.seal(record := FitRecord(files=files, weights=weights, report=FitReport(**measured | reported)))
+        record = stored_weights(folder, measured | context.report)
         if saved:
             del model  # before its copy is loaded
             return self._load(record)

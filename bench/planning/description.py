@@ -39,6 +39,8 @@ class Description(Outline):
     paths: list[str]
     """The settings whose type says that they may name a file or a pretrained model."""
     inputs: list[str]
+    needs_text: bool
+    learns: bool
     depends_on: list[str]
     learns_from_scores: bool
     seeded: bool

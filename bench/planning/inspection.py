@@ -43,6 +43,8 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
         changed=sorted(changed, key=lambda key: key not in kind.defining),
         paths=[key for key, field in fields.items() if _is_path(field)],
         inputs=[known for known in INPUTS if known in instance.inputs],
+        needs_text="text" in instance.inputs and instance.needs_text,
+        learns=kind.fit is not Recommender.fit,
         depends_on=(sources := _sources_of(instance, model)),
         learns_from_scores=bool(sources) and instance.learns_from_scores(),
         seeded=instance.seeded,

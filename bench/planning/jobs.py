@@ -122,13 +122,18 @@ def job_of(
     row: Row, identity: Identity, seed: int, split: SplitRecord, store: Store, sources: tuple[SourceRecord, ...] = ()
 ) -> Job:
     learned = [source.validation_content for source in sources if row.description.learns_from_scores]
-    given = [[source.scores, source.content] for source in sources]
+    given: list[object] = [[source.scores, source.content] for source in sources]
+    inputs = row.description.inputs
+    if "context" in inputs and split.test_context:
+        learned, given = [*learned, split.training_context], [*given, split.test_context]
+    if "live" in inputs and not split.labelled:
+        given.append("showings go on")
 
     def with_fit(fit_key: str) -> Job:
         return Job(row, identity, seed, fit_key, key_of(fit_key, identity.scoring, split.fingerprint, *given), sources)
 
     job = with_fit(key_of(split.training_fingerprint, identity.fit, seed, *learned))
-    if sources or store.fit(job.fit_key).path.exists():
+    if given or store.fit(job.fit_key).path.exists():
         return job
     earlier = format1_keys.fit_key(row, identity.origin, seed, split)
     if earlier is None or not store.fit(earlier).exists():

@@ -51,6 +51,21 @@ class Row:
         return [name for name in INPUTS if any(name in traits.inputs for traits in self._traits)]
 
     @property
+    def _descriptions(self) -> list[Description]:
+        return [traits for traits in self._traits if isinstance(traits, Description)]
+
+    @property
+    def needs_text(self) -> bool:
+        return any(about.needs_text for about in self._descriptions)
+
+    @property
+    def learns_from_clicks(self) -> bool:
+        """Whether live clicks were at hand when it, or a row behind it, was fitted."""
+        further = [row.learns_from_clicks for row in self.sources.values() if isinstance(row, Row)]
+        is_fitted = self.description.learns_from_scores if self.sources else self.description.learns
+        return any(further) or (is_fitted and "live" in self.inputs)
+
+    @property
     def seeded(self) -> bool:
         return any(traits.seeded for traits in self._traits if not (isinstance(traits, RowRecord) and traits.imported))
 

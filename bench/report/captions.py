@@ -59,13 +59,15 @@ def facts_caption(results: Results, rename: dict[str, str]) -> str:
 
 def kind_of(row: RowRecord) -> str:
     """For a figure's legend."""
-    return "Live clicks" if "live" in row.inputs else "Inputs unknown" if row.has_unknown_inputs else "No live clicks"
+    return "Live inputs" if row.is_live else "Inputs unknown" if row.has_unknown_inputs else "No live inputs"
 
 
 def row_notes(results: Results, model: str) -> list[str]:
     notes, row = [], results.rows[model]
     if "live" in row.inputs:
         notes.append("Uses live clicks, so it knows more than the others.")
+    elif row.is_live:
+        notes.append("Uses live showings, though no live clicks, so it knows more than the others.")
     if steps := [job.fit.steps for job in results.jobs[model] if job.fit.cut_short]:
         notes.append(f"Training was cut short at {max(steps):,} steps.")
     if row.has_unknown_inputs:

@@ -43,7 +43,7 @@ _SERIES: list[dict[str, Any]] = [
         ("X", ":", "#000000"),
     )
 ]
-_KINDS = {"Live clicks": ("^", "#c2571a"), "No live clicks": ("o", "#1f5fa8"), "Inputs unknown": ("x", "#777777")}
+_KINDS = {"Live inputs": ("^", "#c2571a"), "No live inputs": ("o", "#1f5fa8"), "Inputs unknown": ("x", "#777777")}
 _styled = matplotlib.rc_context(_STYLE)
 
 
@@ -146,7 +146,7 @@ def against_figure(
             members = [members[at] for at in np.argsort([point.value for point in points])]
         else:  # values without an order are not joined
             style = style | {"linestyle": "none"}
-        is_live = "live" in rows[members[0]][1].inputs
+        is_live = rows[members[0]][1].is_live
         title = f"{name}{' (live)' if is_live else ''}: {points[0].key}"
         (legend[title],) = panel.plot(across.values[members], up.values[members], **style)
     for at, (model, row) in enumerate(rows):

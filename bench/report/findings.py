@@ -18,7 +18,7 @@ class Finding:
 
 
 def without_live(results: Results) -> list[str]:
-    return [name for name, row in results.rows.items() if "live" not in row.inputs and not row.has_unknown_inputs]
+    return [name for name, row in results.rows.items() if not row.is_live and not row.has_unknown_inputs]
 
 
 def findings(results: Results) -> list[Finding]:
@@ -28,14 +28,14 @@ def findings(results: Results) -> list[Finding]:
     found, blind = [_leader("Best model", overall)], without_live(results)
     best = overall.standings.order[0]
     if not blind:
-        found.append(Finding("Best without live inputs", "", "Every row uses live clicks, or its inputs are unknown."))
+        found.append(Finding("Best without live inputs", "", "Every row has live inputs, or unknown ones."))
     elif len(blind) < len(results.rows):
         (among,) = contests(results.only(blind), [overall.measure])
         first = overall.models.index(among.models[among.standings.order[0]])
         behind = "" if first == best else f" It is {_gap(overall, best, first, 'behind ' + _label(overall, best))}"
         found.append(_leader("Best without live inputs", among, behind))
     else:
-        found.append(Finding("Best without live inputs", _label(overall, best), "again: no row uses live clicks."))
+        found.append(Finding("Best without live inputs", _label(overall, best), "again: no row has live inputs."))
     if cold.standings.order:
         found.append(_leader("Best at the cold start, with every history hidden", cold))
     return found
@@ -55,6 +55,7 @@ def _leader(topic: str, contest: Contest, more: str = "") -> Finding:
     row, jobs = contest.results.rows[contest.models[first]], contest.results.jobs[contest.models[first]]
     caveats = {
         " It uses live clicks.": "live" in row.inputs,
+        " It uses live showings.": "showings" in row.inputs and "live" not in row.inputs,
         " Its training was cut short.": any(job.fit.cut_short for job in jobs),
         " It ran with one seed, so training noise is not covered.": row.seeded and len(jobs) == 1,
     }

@@ -37,7 +37,7 @@ def _record(results: Results, model: str, slice_name: str, metric: str, runs: np
         "seeds": len(runs),
         "label": results.rows[model].label,
         "settings_note": results.rows[model].settings_note,
-        "live": "live" in results.rows[model].inputs,
+        "live": results.rows[model].is_live,
         "cut_short": any(job.fit.cut_short for job in results.jobs[model]),
         "left_out": results.split.impressions - results.split.judged,
         "sampled_from": results.split.sampled_from,

@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.errors import BenchError, refuse_unknown
 from bench.evaluation.lookup import find_measure
+from bench.model import LIVE_INPUTS
 from bench.planning import registry
 from bench.report.definition import Definition
 from bench.results.results import Results, is_own
@@ -86,10 +87,12 @@ def _by_inputs(names: list[str], rows: dict[str, RowRecord], definition: Definit
         return names
     if unknown := [name for name in names if rows[name].has_unknown_inputs and name != definition.reference]:
         logging.getLogger(__name__).info("Left out, since their inputs are unknown: %s.", ", ".join(unknown))
-    fitting = [name for name in names if needed.issubset(rows[name].inputs) and barred.isdisjoint(rows[name].inputs)]
+    # Showings are a live input, and a part of what `live` gives.
+    inputs = {name: {*row.inputs, *(LIVE_INPUTS if row.is_live else ())} for name, row in rows.items()}
+    fitting = [name for name in names if needed <= inputs[name] and barred.isdisjoint(inputs[name])]
     if definition.reference and definition.reference not in fitting:
-        inputs = ", ".join(rows[definition.reference].inputs) or "none"
-        raise BenchError(f"The choice of inputs would drop {definition.reference} itself, whose inputs are: {inputs}.")
+        own = ", ".join(rows[definition.reference].inputs) or "none"
+        raise BenchError(f"The choice of inputs would drop {definition.reference} itself, whose inputs are: {own}.")
     return [name for name in fitting if name not in unknown]
 
 

@@ -60,6 +60,9 @@ class FitReport(Record, extra="allow"):
     fit_examples: float = 0
     parameters: float = 0
     steps: int = 0
+    chosen_step: int | None = None
+    """Where validation was best."""
+    steps_per_pass: int | None = None
     cut_short: bool = False
     curve: list[dict[str, float]] = []
 
@@ -161,12 +164,17 @@ class RowRecord(Record):
     """The rows whose scores it takes."""
     source_jobs: list[str] = []
     inputs: list[str] = []
+    learns_from_clicks: bool | None = None
     exact: bool = True
     seeded: bool = True
     imported: bool = False
     built_on_imports: bool = False
     command: str | None = None
     sweep: SweepPoint | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return "live" in self.inputs or "showings" in self.inputs
 
     @property
     def has_unknown_inputs(self) -> bool:
@@ -193,6 +201,11 @@ class SplitRecord(Record):
     """Changes whenever reading the data again could give another split."""
     options: DataOptions
     name: str
+    family: str = "mind"
+    """Which leaderboard its predictions are for: `mind` or `ebnerd`."""
+    training_context: str | None = None
+    test_context: str | None = None
+    """These name the requests' context, which the fingerprints leave out since few models are given it."""
     synthetic: bool
     labelled: bool
     has_text: bool

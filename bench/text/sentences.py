@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bench.data.articles import Articles
 from bench.data.impressions import Impressions
 from bench.errors import BenchError
+from bench.text.given_vectors import given_vectors, is_vector_file
 from bench.text.revisions import revision_of
 from bench.text.vector_cache import MAX_TOKENS, VectorCache
 
@@ -78,6 +80,13 @@ def typical_rows(train: Impressions) -> np.ndarray:
 @lru_cache(maxsize=1)
 def _encoder(name: str, _folder: Path) -> SentenceEncoder:
     return SentenceEncoder(name)
+
+
+def article_vectors(name: str, articles: Articles, rows: np.ndarray, texts: pa.Array | None = None) -> np.ndarray:
+    """From a file of vectors by id, or else from an encoder that reads the titles or the given `texts`."""
+    if is_vector_file(name):
+        return given_vectors(name, articles.ids.take(rows))
+    return sentence_vectors(name, articles.title.take(rows) if texts is None else texts)
 
 
 def sentence_vectors(name: str, texts: pa.Array) -> np.ndarray:

@@ -13,6 +13,7 @@ from bench.files import key_of
 from bench.model import Settings, with_defaults
 from bench.plugins import installed
 from bench.scripts import run_script, script_of
+from bench.text.given_vectors import is_vector_file
 from bench.training.parts import ArticleEncoder, Loss, Part, Scorer, UserEncoder
 from bench.training.sources import SETTINGS_OF
 from bench.training.two_tower import NeuralSettings, TwoTower
@@ -114,6 +115,8 @@ class Combination(TwoTower):
         self.inputs = frozenset(self.inputs).union(*(part.inputs for part in self._parts.values()))
         if "user_vectors" in self.reads:
             self.inputs |= {"user"}
+        if self.reads & {"words", "sentences", "states"} == {"sentences"} and is_vector_file(self.config.encoder):
+            self.needs_text = False
 
     def article_encoder(self) -> nn.Module:
         return self._parts["article_encoder"](self.config, self.sizes)

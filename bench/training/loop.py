@@ -28,11 +28,11 @@ class Training(EarlyStopping):
         self.sampler = ClickSampler(train, clicks, model.clicks_per_step, config.negatives, model.seed)
         judged = np.flatnonzero(model.validation_rows(validation))
         self.validation = validation.take(judged).sample(config.validation_sample)
-        if not len(self.validation):
+        if not len(self.validation) and not context.refit:
             raise BenchError("The validation data has no usable impression with both a click and a non-click.")
         epoch = self.sampler.steps_per_epoch
         every = min(config.validate_every or epoch, epoch)
-        budget = Budget(config.epochs * epoch, config.max_steps, every, config.patience, config.required_gain)
+        budget = Budget(config.epochs * epoch, config.max_steps, every, config.patience, config.required_gain, epoch)
         super().__init__(budget, context)
         self.optimizers = model.optimizers()
         self.rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.optimizers]

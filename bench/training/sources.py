@@ -15,7 +15,7 @@ from bench.data.ragged import Ragged
 from bench.device import to_device
 from bench.model import NameOrPath, Settings
 from bench.text.pretrained import tokenize
-from bench.text.sentences import sentence_vectors
+from bench.text.sentences import article_vectors
 from bench.text.similarity import centred
 from bench.text.tuned import PartlyTuned
 from bench.training.dropout import use_quick_dropout
@@ -39,10 +39,12 @@ class WordSettings(Settings):
 
 class SentenceSettings(Settings):
     encoder: NameOrPath = MINILM
-    """Any Hugging Face text encoder, by name or folder."""
+    """Any Hugging Face text encoder, by name or folder, or a Parquet file of article vectors."""
 
 
 class StateSettings(SentenceSettings):
+    encoder: NameOrPath = MINILM
+    """Any Hugging Face text encoder, by name or folder."""
     tuned_layers: NonNegativeInt = 2
     """The encoder's top layers that learn. The others run once per article."""
     encoder_learning_rate: PositiveFloat = 1e-5
@@ -69,6 +71,10 @@ def one_text(articles: Articles, rows: np.ndarray, fields: list[ArticleField]) -
     columns = [getattr(articles, name).take(rows) for name in (*SECTIONS, *TEXTS) if name in fields]
     filled = [pc.if_else(pc.equal(column, ""), "", pc.binary_join_element_wise(column, ": ", "")) for column in columns]
     return pc.utf8_slice_codeunits(pc.binary_join_element_wise(*filled, ""), 0, -2)
+
+
+def frozen_vectors(config: Any, articles: Articles, rows: np.ndarray) -> np.ndarray:
+    return article_vectors(config.encoder, articles, rows, one_text(articles, rows, config.fields))
 
 
 class Words:
@@ -112,7 +118,7 @@ class Sentences(nn.Module):
             self._vectors, self._known = np.empty((len(articles), self.size), np.float32), np.zeros(len(articles), bool)
             self._catalogue = articles
         if len(new := rows[~self._known[rows]]):
-            found = sentence_vectors(self.config.encoder, one_text(articles, new, self.config.fields))
+            found = frozen_vectors(self.config, articles, new)
             self._vectors[new], self._known[new] = centred(found, self.centre.cpu().numpy()), True
         return to_device(self._vectors[rows], self.centre.device)
 

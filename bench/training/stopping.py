@@ -4,13 +4,13 @@ import json
 import os
 import time
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import torch
 
 from bench import charges
-from bench.model import FitContext
+from bench.model import FitContext, Refit
 from bench.training import checkpoint, parallel
 from bench.training.checkpoint import Tensors
 
@@ -27,6 +27,14 @@ class Budget:
     patience: int
     required_gain: float = 0.0
     """By how many standard errors a validation must beat the best so far."""
+    steps_per_pass: int | None = None
+    """None if a step takes in all the data."""
+
+    def stretched(self, refit: Refit) -> tuple["Budget", int]:
+        """For more data: the same passes over it. Also gives the step that corresponds to the chosen one."""
+        factor = self.steps_per_pass / refit.steps_per_pass if self.steps_per_pass and refit.steps_per_pass else 1
+        longer = replace(self, max_steps=self.max_steps and round(self.max_steps * factor))
+        return longer, min(longer.length, max(1, round(refit.steps * factor)))
 
     @property
     def length(self) -> int:
@@ -42,6 +50,7 @@ class Progress:
     curve: list[dict[str, float]] = field(default_factory=list)
     """Each validation's `step` and `auc`, and whatever else it measured."""
     checks_since_best: int = 0
+    chosen_step: int | None = None
 
     @property
     def validated_at(self) -> int:
@@ -59,7 +68,8 @@ class EarlyStopping(ABC):
     """Learns until validation AUC has stalled or the budget is spent, and goes on from a checkpoint if there is one."""
 
     def __init__(self, budget: Budget, context: FitContext) -> None:
-        self.budget, self.context, self.progress = budget, context, Progress()
+        self.budget, self.last_step = budget.stretched(context.refit) if context.refit else (budget, budget.length)
+        self.context, self.progress = context, Progress()
         self.file = context.checkpoints and context.checkpoints / "training.safetensors"
         self._best_aucs = np.zeros(0)
         self._interval = float(os.environ.get("NEWSBENCH_CHECKPOINT_SECONDS", 50))
@@ -85,22 +95,26 @@ class EarlyStopping(ABC):
         self._resume()
         progress, budget = self.progress, self.budget
         while True:
-            self.context.progress(progress.step, budget.length)
-            due = progress.step == budget.length or progress.step % budget.validate_every == 0
-            if due and progress.step > progress.validated_at:
+            self.context.progress(progress.step, self.last_step)
+            due = progress.step == self.last_step or progress.step % budget.validate_every == 0
+            if due and progress.step > progress.validated_at and not self.context.refit:
                 self._judge(self.validate())
             stalled = progress.checks_since_best >= budget.patience
-            if stalled or progress.step == budget.length:
+            if stalled or progress.step == self.last_step:
                 break
             self.save_if_due()
             start = charges.clock()
             self.step()
             progress.train_seconds += charges.clock() - start
+        if self.context.refit:
+            self.keep_as_best()
         self.context.report.update(
             train_seconds=progress.train_seconds,
             fit_examples=progress.examples,
             resumed_seconds=self._earlier_seconds,
             steps=progress.step,
+            chosen_step=progress.chosen_step,
+            steps_per_pass=budget.steps_per_pass,
             cut_short=not stalled and budget.length < budget.full_length,
             curve=progress.curve,
         )
@@ -108,7 +122,7 @@ class EarlyStopping(ABC):
     def _judge(self, found: Validation) -> None:
         progress = self.progress
         if not progress.curve or self._is_gain(found.aucs - self._best_aucs):
-            progress.checks_since_best, self._best_aucs = 0, found.aucs
+            progress.checks_since_best, progress.chosen_step, self._best_aucs = 0, progress.step, found.aucs
             self.keep_as_best()
         else:
             progress.checks_since_best += 1

@@ -20,7 +20,7 @@ from bench.data.ragged import Ragged
 from bench.data.splits import Split
 from bench.files import read_json
 from bench.model import Range, Settings
-from bench.text.sentences import sentence_vectors, typical_rows
+from bench.text.sentences import typical_rows
 from bench.text.words import word_vectors
 from bench.training.batches import ArticleBatch, Sizes, Uses
 from bench.training.network import Network
@@ -28,7 +28,7 @@ from bench.training.optimizers import adam_for
 from bench.training.parts import DotProduct, Loss, Scorer, Softmax
 from bench.training.recommender import TorchRecommender, TrainingSettings
 from bench.training.sequences import Layout, Sequences
-from bench.training.sources import SECTIONS, TEXTS, ArticleField, Sentences, States, Words, WordSettings, one_text
+from bench.training.sources import SECTIONS, TEXTS, ArticleField, Sentences, States, Words, WordSettings, frozen_vectors
 
 
 class NeuralSettings(TrainingSettings):
@@ -82,9 +82,8 @@ class TwoTower(TorchRecommender):
             self.tokenizer, words = word_vectors(self.config.words, self.config.word_size)
         if "sentences" in self.reads:
             # All at once, so that the encoder gets full batches.
-            sentence_vectors(self.config.encoder, one_text(train.articles, np.flatnonzero(used), self.config.fields))
-            typical = one_text(train.articles, typical_rows(train), self.config.fields)
-            centre = sentence_vectors(self.config.encoder, typical).mean(0)
+            frozen_vectors(self.config, train.articles, np.flatnonzero(used))
+            centre = frozen_vectors(self.config, train.articles, typical_rows(train)).mean(0)
         columns = {name: getattr(train.articles, name).filter(used) for name in SECTIONS}
         columns["user"] = train.users.filter(pc.not_equal(train.users, ""))
         network = self._assemble({name: pc.unique(column).sort() for name, column in columns.items()}, words, centre)

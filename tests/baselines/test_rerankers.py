@@ -18,12 +18,12 @@ KINDS = {"mmr": rerankers.MMR, "calibrated": rerankers.Calibrated, "dpp": rerank
 
 @pytest.fixture(scope="module", autouse=True)
 def invented_vectors():
-    def vectors(_encoder, titles):
-        chosen = VECTORS[[int(title[1:]) for title in titles.to_pylist()]]
+    def vectors(_encoder, articles, rows):
+        chosen = VECTORS[[int(title[1:]) for title in articles.title.take(rows).to_pylist()]]
         return (chosen / np.linalg.norm(chosen, axis=1)[:, None]).astype(np.float32)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rerankers, "sentence_vectors", vectors)
+        patch.setattr(rerankers, "article_vectors", vectors)
         yield
 
 

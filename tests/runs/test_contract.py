@@ -22,7 +22,7 @@ MODELS = groups()["all"]
 )
 def test_passes_the_audit(tiny_config, model):
     findings = bench.audit(model)
-    assert len(findings) == 10
+    assert len(findings) == 11
     assert [finding for finding in findings if finding.problem] == []
 
 
@@ -37,6 +37,7 @@ def test_passes_the_audit(tiny_config, model):
         ("Normalises", "Does not depend on the batch", "scored alone"),
         ("LikesTheTop", "Does not depend on candidate order", "in reverse"),
         ("Peeks", "Does not depend on future clicks", "are flipped"),
+        ("SeesTomorrow", "Does not depend on future showings", "are removed"),
         ("Unseeded", "Gives the same scores for the same seed", "same seed"),
         ("Forgets", "Survives saving and loading", "after saving and loading"),
         ("Unsavable", "Survives saving and loading", "'clicks'"),

@@ -107,7 +107,7 @@ def test_other_impressions_are_scored_with_the_stored_model(cli, small):
     )
     hidden = rewritten(small, "hidden", dev=unlabelled) / "dev"
     output = cli("export", "--model", "mostpop", "--data", hidden, "--format", "mind", "--output", "out.txt")
-    assert "live counts stop" in output.stderr
+    assert "live clicks stop" in output.stderr
     assert [line.split()[0] for line in Path("out.txt").read_text().splitlines()] == [
         row[0] for row in read_rows(hidden / "behaviors.tsv")
     ]

@@ -11,9 +11,9 @@ import pytest
 import bench
 from tests.invented import ROOT, all_scores, done_again, read_rows, unpack_release
 
-BUILT_IN = "mostpop,ctr,lstur,tanr,nrms,naml,semantic,ranker,pbnr-1-1-star,pbnr-cached"
+BUILT_IN = "mostpop,ctr,lstur,tanr,nrms,naml,semantic,pbnr-1-1-star,pbnr-cached"
 EARLIER_RATE = ("--set", "pbnr.learning_rate=1e-3")
-WITH_WEIGHTS = [*BUILT_IN.split(","), "recbole-bpr", "MyModel", "MyNetwork"]
+WITH_WEIGHTS = [*BUILT_IN.split(","), "ranker", "recbole-bpr", "MyModel", "MyNetwork"]
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_its_jobs_are_not_reused_once_what_they_read_has_changed(cli, expected):
     assert done_again(cli("run", "--data", "data", "--results", "stored", "--models", "semantic")) == ["semantic"]
     with Path("my_model.py").open("a") as file:
         file.write("EDITED = True\n")
-    assert list(bench.Results("stored").outdated) == ["MyModel"]
+    assert list(bench.Results("stored").outdated) == ["ranker", "MyModel"]
 
 
 def test_cleaning_spares_the_finished_seeds_of_a_run_that_it_stopped(cli, expected):

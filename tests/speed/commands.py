@@ -15,6 +15,7 @@ import psutil
 from bench import Results
 from bench.evaluation.names import VIEWS
 from bench.store.records import RowRecord
+from tests.simulated_ebnerd import simulate
 
 SIZES = {"demo": "demo", "small": "mind-small", "tenth": "mind-large --scale 0.1", "large": "mind-large"}
 COMMANDS = {
@@ -102,6 +103,18 @@ def whole_study():
         study(folder)
 
 
+def ebnerd(scale=1.0):
+    """EB-NeRD's large set and its test set. Counts need labels, so that export is forced."""
+    with tempfile.TemporaryDirectory() as folder:
+        shape = {"readers": int(1e6 * scale), "articles": 125_000, "history": 125}
+        simulate(Path(folder, "data"), {"train": int(12.1e6 * scale), "validation": int(12.5e6 * scale)}, **shape)
+        simulate(Path(folder, "testset"), {"test": int(13.5e6 * scale)}, **shape)
+        export = "export --model recentpop --format ebnerd --data testset --force"
+        for command in ("run --models recentpop --data data", "table", "table --format json", export):
+            seconds, memory = bench(command, folder)
+            print(f"ebnerd bench {command:70} {seconds:7.2f} s {memory:5.2f} GB", flush=True)
+
+
 def workers():
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
@@ -112,6 +125,6 @@ def workers():
 
 
 if __name__ == "__main__":
-    others = {"study": whole_study, "workers": workers}
+    others = {"study": whole_study, "ebnerd": ebnerd, "workers": workers}
     for chosen in sys.argv[1:] or [*SIZES, *others]:
         others[chosen]() if chosen in others else commands(chosen)

@@ -5,9 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles, find
+from bench.data.context import Context
 from bench.data.impressions import Impressions
 from bench.data.ragged import Ragged
 from bench.data.readers.refusal import Where, refuse
+from bench.data.windows import Windows
 
 MAX_CANDIDATES = 100_000
 MAX_HISTORY = 100_000
@@ -37,13 +39,18 @@ def assemble(
     candidates: Ragged,
     labels: np.ndarray | None,
     where: Where,
+    context: Context | None = None,
+    staged: np.ndarray | None = None,
 ) -> Impressions:
-    """Impressions in time order with candidates in catalogue order, so that file order cannot matter."""
+    """Impressions in time order with candidates in catalogue order, so that file order cannot matter.
+
+    `staged` marks made-up impressions, which may share an id.
+    """
     refuse(pc.equal(ids, ""), where, "the impression id is empty.")
     refuse(pc.equal(users, ""), where, "the user id is empty.")
     first = find(ids, ids)
     refuse(
-        first != np.arange(len(first)),
+        (first != np.arange(len(first))) & (True if staged is None else ~staged),
         where,
         lambda row: f"impression id {ids[row]} is already used in {where(first[row])}.",
     )
@@ -64,12 +71,16 @@ def assemble(
         ids=ids,
         users=users,
         times=times,
-        history=history.with_values(history.values.astype(np.int32, copy=False)),
+        history=history
+        if isinstance(history, Windows)
+        else history.with_values(history.values.astype(np.int32, copy=False)),
         candidates=candidates.with_values(np.concatenate(rows)),
         labels=np.concatenate(answers),
         labelled=labels is not None,
         file_rows=np.arange(len(ids)),
         file_positions=np.concatenate(positions),
+        staged=staged,
+        _context=context,
     )
     del rows, positions, answers
     by_time = pc.sort_indices(pa.table({"time": times, "id": ids}), [("time", "ascending"), ("id", "ascending")])

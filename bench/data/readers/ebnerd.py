@@ -1,5 +1,6 @@
-"""EB-NeRD (Kruse et al. 2024). Its whole-period view counts would leak the future and are never read."""
+"""EB-NeRD (Kruse et al. 2024). Its view counts, read times and scrolls tell of the future, and are never read."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import Articles, find
+from bench.data.context import NO_DATE, UNKNOWN, UNLISTED_PAGE, Context
 from bench.data.impressions import Impressions
 from bench.data.ragged import Ragged, pair_keys
 from bench.data.readers.assemble import assemble, catalogue
@@ -14,41 +16,54 @@ from bench.data.readers.lines import File
 from bench.data.readers.refusal import Where, refuse
 from bench.data.readers.tabular import id_column, read_table
 from bench.data.readers.times import to_seconds
+from bench.data.windows import Windows
 
 _CLICK_TIMES = "impression_time_fixed"
+_REQUEST = ["impression_id", "user_id", "impression_time", "article_ids_inview"]
+_CONTEXT = ("device_type", "article_id", "session_id")
+_CANDIDATES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Catalogue:
+    articles: Articles
+    published: np.ndarray
 
 
 def read_ebnerd(folders: list[File]) -> tuple[list[Impressions], list[str]]:
-    """Periods over one catalogue, and notes on what was missing."""
-    behaviors = [
-        read_table(
-            folder / "behaviors.parquet",
-            ["impression_id", "user_id", "impression_time", "article_ids_inview"],
-            ("article_ids_clicked",),
-        )
-        for folder in folders
-    ]
-    histories = [
-        read_table(folder / "history.parquet", ["user_id", "article_id_fixed"], (_CLICK_TIMES,)) for folder in folders
-    ]
+    """Periods over one catalogue, and notes on what was missing. One period is in memory as a table at a time."""
     parents: list[Any] = [folder.parent for folder in folders]
-    files = {str(file): file for parent in parents if (file := parent / "articles.parquet").is_file()}
-    notes = []
-    if files:
-        articles = _read_articles(list(files.values()))
-    else:
-        lists = [table["article_ids_inview"] for table, _ in behaviors]
-        lists += [table["article_id_fixed"] for table, _ in histories]
-        ids = pa.concat_arrays([pc.unique(pc.list_flatten(column)).cast(pa.string()) for column in lists])
-        articles = Articles.from_table(pa.table({"id": pc.unique(ids).drop_null()}))
-        notes.append("There is no articles.parquet: models that read text cannot run, and diversity is left out.")
-    periods = []
-    for folder, behavior, history in zip(folders, behaviors, histories, strict=True):
-        impressions, skipped = _period(articles, *behavior, *history)
+    files = list({str(file): file for parent in parents if (file := parent / "articles.parquet").is_file()}.values())
+    articles, notes = _read_articles(files) if files else _ids_alone(folders), []
+    if not files:
+        notes.append("There is no articles.parquet: models that need text cannot run, and diversity is left out.")
+    known, periods = _Catalogue(articles, _publication_times(files, articles)), []
+    for folder in folders:
+        impressions, skipped = _period(known, folder)
         periods.append(impressions)
+        pa.default_memory_pool().release_unused()
         if skipped:
             notes.append(f"{folder}: skipped {skipped:,} history entries that are not in articles.parquet.")
     return periods, notes
+
+
+def _ids_alone(folders: list[File]) -> Articles:
+    ids = []
+    for folder in folders:
+        for name, column in (("behaviors.parquet", "article_ids_inview"), ("history.parquet", "article_id_fixed")):
+            ids.append(pc.unique(pc.list_flatten(read_table(folder / name, [column])[0][column])).cast(pa.string()))
+    return Articles.from_table(pa.table({"id": pc.unique(pa.concat_arrays(ids)).drop_null()}))
+
+
+def _publication_times(files: list[File], articles: Articles) -> np.ndarray:
+    published = np.full(len(articles), NO_DATE)
+    for file in files:
+        table, where = read_table(file, ["article_id"], ("published_time",))
+        if "published_time" in table.column_names:
+            dates = table["published_time"].combine_chunks()
+            ids = id_column(table, "article_id", where).filter(dates.is_valid())
+            published[find(ids, articles.ids)] = to_seconds(dates.drop_null())
+    return published
 
 
 def _read_articles(files: list[File]) -> Articles:
@@ -71,66 +86,119 @@ def _read_articles(files: list[File]) -> Articles:
     return catalogue(pa.concat_tables(tables), lambda _: str(files[-1]), "Are two releases mixed here?")
 
 
-def _rows(column: pa.ChunkedArray, articles: Articles) -> tuple[Ragged, pa.Array]:
-    lists = column.combine_chunks()
-    ids = lists.flatten().cast(pa.string())
-    return Ragged.from_lengths(find(ids, articles.ids), lists.value_lengths().fill_null(0).to_numpy()), ids
+def _rows_of(ids: pa.Array, articles: Articles) -> np.ndarray:
+    """Only the distinct ids are turned into text."""
+    coded = ids.dictionary_encode(null_encoding="encode")
+    return find(coded.dictionary.cast(pa.string()), articles.ids)[coded.indices.to_numpy()]
 
 
-def _period(
-    articles: Articles, table: pa.Table, where: Where, histories: pa.Table, history_where: Where
-) -> tuple[Impressions, int]:
-    shown, shown_ids = _rows(table["article_ids_inview"], articles)
+def _lists(column: pa.ChunkedArray, articles: Articles) -> Ragged:
+    rows = [_rows_of(chunk.flatten(), articles) for chunk in column.chunks]
+    return Ragged.from_lengths(np.concatenate(rows), pc.list_value_length(column).fill_null(0).to_numpy())
+
+
+def _labels(table: pa.Table, shown: Ragged, articles: Articles, where: Where) -> np.ndarray:
+    clicked, labels = _lists(table["article_ids_clicked"], articles), np.zeros(len(shown.values), np.int8)
+    in_view = np.zeros(len(clicked.values), bool)
+    for chunk in shown.chunks(_CANDIDATES_AT_ONCE):
+        clicks, offers = clicked.take(chunk), Ragged.ranges(shown.starts[chunk], shown.lengths[chunk])
+        slots = offers.take(clicks.owners)
+        matches = shown.values[slots.values] == slots.spread(clicks.values)
+        labels[slots.values[matches]] = 1
+        in_view[clicked.offsets[chunk.start] : clicked.offsets[chunk.stop]] = slots.sum(matches) > 0
+    refuse(
+        ~in_view,
+        lambda slot: where(clicked.owners[slot]),
+        lambda slot: f"the clicked article {pc.list_flatten(table['article_ids_clicked'])[slot]} was not in view.",
+    )
+    return labels
+
+
+def _context(table: pa.Table, known: _Catalogue) -> Context | None:
+    if not set(_CONTEXT) & set(table.column_names) and (known.published == NO_DATE).all():
+        return None
+
+    def numbers(name: str, kind: pa.DataType) -> np.ndarray:
+        column = table[name] if name in table.column_names else pa.nulls(len(table))
+        return np.asarray(column.cast(kind).fill_null(UNKNOWN))
+
+    pages = np.full(len(table), UNKNOWN, np.int32)
+    if "article_id" in table.column_names:
+        read = table["article_id"].combine_chunks()
+        rows = _rows_of(read.drop_null(), known.articles)
+        pages[np.asarray(read.is_valid())] = np.where(rows < 0, UNLISTED_PAGE, rows)
+    return Context(numbers("device_type", pa.int8()), pages, numbers("session_id", pa.int64()), known.published)
+
+
+def _period(known: _Catalogue, folder: File) -> tuple[Impressions, int]:
+    histories = _Histories.read(folder / "history.parquet", known.articles)
+    optional = ("article_ids_clicked", "is_beyond_accuracy", *_CONTEXT)
+    table, where = read_table(folder / "behaviors.parquet", _REQUEST, optional)
+    shown = _lists(table["article_ids_inview"], known.articles)
     refuse(
         shown.values < 0,
         lambda slot: where(shown.owners[slot]),
-        lambda slot: f"candidate {shown_ids[slot]} is not in articles.parquet.",
+        lambda slot: f"candidate {pc.list_flatten(table['article_ids_inview'])[slot]} is not in articles.parquet.",
     )
-    labels = None
-    if "article_ids_clicked" in table.column_names:
-        clicked, clicked_ids = _rows(table["article_ids_clicked"], articles)
-        offers, clicks = (rows.owners * (len(articles) + 1) + rows.values for rows in (shown, clicked))
-        refuse(
-            ~np.isin(clicks, offers),
-            lambda slot: where(clicked.owners[slot]),
-            lambda slot: f"the clicked article {clicked_ids[slot]} was not in view.",
-        )
-        labels = np.isin(offers, clicks)
-
-    users, readers = id_column(table, "user_id", where), id_column(histories, "user_id", history_where)
-    refuse(find(readers, readers) != np.arange(len(readers)), history_where, "a second history of the same user.")
-    read, _ = _rows(histories["article_id_fixed"], articles)
+    labels = _labels(table, shown, known.articles, where) if "article_ids_clicked" in table.column_names else None
     times = table["impression_time"].combine_chunks()
     refuse(times.is_null(), where, "impression_time is empty.")
-    seconds, dates = to_seconds(times), _click_dates(histories, read, history_where)
-    known = read.values >= 0
-    history = _clicks_before(read.filter(known), dates[known], find(users, readers), seconds)
-    ids = id_column(table, "impression_id", where)
-    return assemble(articles, ids, users, seconds, history, shown, labels, where), int((~known).sum())
+    ids, users = (id_column(table, name, where) for name in ("impression_id", "user_id"))
+    seconds, context = to_seconds(times), _context(table, known)
+    # The test set's lists for measuring diversity were never shown, and all have the id 0.
+    staged = np.asarray(pc.equal(ids, "0")) if labels is None else None
+    if staged is not None and "is_beyond_accuracy" in table.column_names:
+        staged = np.asarray(table["is_beyond_accuracy"].cast(pa.bool_()).fill_null(False))
+    history, skipped = histories.before(users, seconds), histories.skipped
+    table = times = histories = None  # type: ignore[assignment]
+    pa.default_memory_pool().release_unused()
+    return assemble(known.articles, ids, users, seconds, history, shown, labels, where, context, staged), skipped
 
 
-def _click_dates(histories: pa.Table, read: Ragged, where: Where) -> np.ndarray:
+@dataclass(frozen=True)
+class _Histories:
+    readers: pa.Array
+    clicks: Ragged
+    dates: np.ndarray
+    skipped: int
+
+    @staticmethod
+    def read(file: File, articles: Articles) -> "_Histories":
+        table, where = read_table(file, ["user_id", "article_id_fixed"], (_CLICK_TIMES,))
+        readers = id_column(table, "user_id", where)
+        refuse(find(readers, readers) != np.arange(len(readers)), where, "a second history of the same user.")
+        clicks = _lists(table["article_id_fixed"], articles)
+        dates, listed = _click_dates(table, clicks, where), clicks.values >= 0
+        if not listed.all():
+            clicks, dates = clicks.filter(listed), dates[listed]
+        falls = np.flatnonzero(dates[1:] < dates[:-1]) + 1
+        if not np.isin(falls, clicks.offsets).all():
+            order = np.lexsort((dates, clicks.owners))
+            clicks, dates = clicks.with_values(clicks.values[order]), dates[order]
+        return _Histories(readers, clicks, dates, len(listed) - len(dates))
+
+    def before(self, users: pa.Array, times: np.ndarray) -> Windows:
+        """Per impression, its reader's clicks from strictly before its time, oldest first."""
+        readers = find(users, self.readers)  # a stranger's -1 finds the empty row at the end
+        begins, ends = (
+            self.clicks.offsets[readers],
+            np.append(self.clicks.offsets[1:], self.clicks.offsets[-1])[readers],
+        )
+        if len(self.dates) and self.dates.max() >= times.min():
+            moments = np.unique(times)
+            keys = pair_keys(self.clicks.owners, np.searchsorted(moments, self.dates, side="right"))
+            wanted = pair_keys(readers % (len(self.readers) + 1), np.searchsorted(moments, times))
+            ends = np.searchsorted(keys, wanted, side="right")
+        return Windows(self.clicks.values.astype(np.int32, copy=False), begins, ends - begins)
+
+
+def _click_dates(histories: pa.Table, clicks: Ragged, where: Where) -> np.ndarray:
     """The second of each click in the histories. A file without dates is taken to lie wholly in the past."""
     if _CLICK_TIMES not in histories.column_names:
-        return np.full(len(read.values), np.iinfo(np.int64).min)
-    lists = histories[_CLICK_TIMES].combine_chunks()
-    uneven = lists.value_lengths().fill_null(0).to_numpy() != read.lengths
+        return np.broadcast_to(np.iinfo(np.int64).min, len(clicks.values))
+    lists = histories[_CLICK_TIMES]
+    uneven = pc.list_value_length(lists).fill_null(0).to_numpy() != clicks.lengths
     refuse(uneven, where, f"{_CLICK_TIMES} and article_id_fixed differ in length.")
-    dates = lists.flatten()
-    refuse(dates.is_null(), lambda slot: where(read.owners[slot]), f"an entry of {_CLICK_TIMES} is empty.")
-    return to_seconds(dates)
-
-
-def _clicks_before(read: Ragged, dates: np.ndarray, readers: np.ndarray, times: np.ndarray) -> Ragged:
-    """Per impression, its reader's clicks from strictly before its time, oldest first. Reader -1 has none."""
-    if ((dates[1:] < dates[:-1]) & (read.positions[1:] > 0)).any():
-        order = np.lexsort((dates, read.owners))
-        read, dates = read.with_values(read.values[order]), dates[order]
-    padded = Ragged.concatenate([read, Ragged.empty(1)])
-    history = padded.take(readers % len(padded))
-    if not len(dates) or dates.max() < times.min():
-        return history
-    moments = np.unique(times)
-    keys = pair_keys(read.owners, np.searchsorted(moments, dates, side="right"))
-    ends = np.searchsorted(keys, pair_keys(readers % len(padded), np.searchsorted(moments, times)), side="right")
-    return history.first(ends - padded.starts[readers % len(padded)])
+    dates = pc.list_flatten(lists)
+    refuse(dates.is_null(), lambda slot: where(clicks.owners[slot]), f"an entry of {_CLICK_TIMES} is empty.")
+    return np.concatenate([np.zeros(0, np.int64), *map(to_seconds, dates.chunks)])

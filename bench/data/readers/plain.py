@@ -13,6 +13,7 @@ from bench.data.readers.assemble import assemble, catalogue
 from bench.data.readers.refusal import Where, refuse
 from bench.data.readers.tabular import id_column, read_table
 from bench.data.readers.times import parse_times, to_seconds
+from bench.data.windows import Windows
 from bench.errors import BenchError
 
 TEST_SHARE = 0.2
@@ -112,5 +113,4 @@ def _histories(
     order = np.lexsort((clicked, keys))
     ends = np.searchsorted(keys[order], pair_keys(readers, np.searchsorted(moments, until)))
     starts = np.maximum(np.searchsorted(keys[order], pair_keys(readers, np.zeros_like(readers))), ends - HISTORY_KEPT)
-    slots = Ragged.ranges(starts, ends - starts)
-    return slots.with_values(clicked[order][slots.values])
+    return Windows(clicked[order].astype(np.int32), starts, ends - starts)

@@ -65,6 +65,8 @@ def _read_csv(file: File, wanted: set[str]) -> pa.Table:
 
 def id_column(table: pa.Table, name: str, where: Where) -> pa.Array:
     """Ids as text, whatever type they were stored with."""
+    if pa.types.is_integer(table[name].type) and not table[name].null_count:
+        return table[name].combine_chunks().cast(pa.string())
     ids = pc.utf8_trim_whitespace(table[name].combine_chunks().cast(pa.string()).fill_null(""))
     refuse(pc.equal(ids, ""), where, f"{name} is empty.")
     return plain_ids(ids, where)

@@ -19,8 +19,8 @@ function ticksOver(low, high) {
 }
 
 const MARKERS = {
-  "No live clicks": ["#1f5fa8", "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"],
-  "Live clicks": ["#c2571a", "m0-4l4 7h-8z"],
+  "No live inputs": ["#1f5fa8", "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"],
+  "Live inputs": ["#c2571a", "m0-4l4 7h-8z"],
   "Inputs unknown": ["#777777", "m-3-3l6 6m0-6l-6 6"],
 };
 

@@ -1,19 +1,23 @@
-"""Downloads, against a stand-in for the hub on loopback."""
+"""Downloads, against a stand-in on loopback for the hub and for EB-NeRD's publisher."""
 
 import hashlib
 import io
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 from tests.invented import DEV, NEWS, TRAIN, tsv
+from tests.simulated_ebnerd import simulate
 
 
 def archive(behaviors):
@@ -26,7 +30,7 @@ def archive(behaviors):
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append((self.command, self.path, self.headers["Range"]))
-        content = self.server.files.get(self.path.removeprefix("/datasets/yjw1029/MIND/resolve/main/"))
+        content = self.server.files.get(self.path.removeprefix("/datasets/yjw1029/MIND/resolve/main").lstrip("/"))
         if content is None:
             self.send_response(401)
             self.send_header("X-Error-Code", "GatedRepo")
@@ -59,19 +63,20 @@ def hub(tmp_path):
     server.requests, server.cuts, server.delay = [], [], 0
     environment = os.environ | {
         "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+        "NEWSBENCH_EBNERD_URL": f"http://127.0.0.1:{server.server_port}",
         "HF_HOME": str(tmp_path / "hf"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "NO_PROXY": "127.0.0.1",
         "NEWSBENCH_CACHE": str(tmp_path / "cache"),
     }
 
-    def stats(*arguments):
-        command = [sys.executable, "-m", "bench", "data", "stats", "--data", "mind-small", *arguments]
+    def run(*arguments):
+        command = [sys.executable, "-m", "bench", *arguments]
         return subprocess.run(
             command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=90
         )
 
-    server.stats = stats
+    server.run, server.stats = run, partial(run, "data", "stats", "--data", "mind-small")
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()
@@ -113,3 +118,35 @@ def test_two_first_downloads_at_once_both_go_on(hub):
         outputs = list(pool.map(hub.stats, ["--accept-licence"] * 2))
     assert [output.returncode for output in outputs] == [0, 0], [output.stderr for output in outputs]
     assert sum(command == "GET" and path.endswith(".zip") for command, path, _ in hub.requests) == 2
+
+
+def zipped(name, periods, wrapped=False):
+    simulate(Path("published", name), periods, 10)
+    root = ("published", name) if wrapped else (f"published/{name}", ".")
+    return Path(shutil.make_archive(name, "zip", *root)).read_bytes()
+
+
+def test_ebnerd_from_download_to_submission(hub):
+    hub.files["ebnerd_large.zip"] = zipped("ebnerd_large", {"train": 60, "validation": 20})
+    hub.files["ebnerd_testset.zip"] = zipped("ebnerd_testset", {"test": 15}, wrapped=True)
+    run = ("run", "--models", "random", "--data", "ebnerd-large")
+    hub.stats("--accept-licence")
+    hub.requests.clear()
+    assert "Ekstra Bladet" in hub.run(*run).stderr and not hub.requests  # MIND's licence is not this one
+    hub.cuts = [300, 500]
+    assert "ebnerd-large, default split, 20 test" in hub.run(*run, "--accept-licence").stdout
+    assert [wanted for *_, wanted in hub.requests] == [None, "bytes=499-", "bytes=798-"]
+    assert hub.run("export", "--model", "random", "--format", "mind", "--data", "ebnerd-large").returncode == 0
+    assert zipfile.Path("prediction.zip", "predictions.txt").read_text().count("\n") == 15
+
+
+def test_a_bad_ebnerd_download_says_so_and_leaves_nothing(hub, tmp_path):
+    stats = ("data", "stats", "--data", "ebnerd-demo", "--accept-licence")
+    assert "--data PATH" in hub.run(*stats).stderr
+    whole = zipped("ebnerd_demo", {"train": 60, "validation": 20})
+    for content in (b"<html>Sorry</html>", whole[:900] + bytes(50) + whole[950:]):
+        hub.files["ebnerd_demo.zip"] = content
+        output = hub.run(*stats)
+        assert output.returncode == 1 and "Traceback" not in output.stderr
+    hub.files["ebnerd_demo.zip"] = whole
+    assert hub.run(*stats).returncode == 0 and not list((tmp_path / "cache").rglob("*.zip"))

@@ -1,0 +1,50 @@
+"""Which features a ranker is fitted on. Windows are in minutes."""
+
+from collections.abc import Collection
+
+from bench.data.articles import Articles
+
+
+def _each(method: str, *arguments: object) -> list[str]:
+    return [f"{method}:{argument}" for argument in arguments]
+
+
+_SIZES = ["category", "history_length", "list_length"]
+_SIMILARITY = _each("similarity", "soft", "highest", "mean", "latest")
+_AFFINITY = _each("affinity", "category", "subcategory")
+_SHOWINGS = [
+    *_each("shows", 10, 60, 360, 1440, ""),
+    *_each("weighted_shows", 3, 10, 30, 120, 1440),
+    *_each("prominence", 30, 360),
+    *_each("trend", "10/60", "60/1440"),
+    *_each("own_shows", 30, 1440),
+    *("age", "since_shown", "since_own_show", "in_last_visit", "in_history"),
+]
+_PLACE_ON_PAGE = ["weighted_shows:10", "weighted_shows:30", "prominence:30", "age", "since_shown"]
+_CLICKS = [
+    *_each("clicks", 10, 60, ""),
+    *_each("rate", 60, 360, 1440, ""),
+    *_each("lift", 30, 120, 1440),
+    *_each("after_latest", 1, 5),
+    *("after_page", "own_clicks"),
+]
+
+_FIRST_COUNTS = [name for window in (60, 360, 1440, "") for name in (f"shows:{window}", f"rate:{window}")]
+_FIRST_MEASURES = [*_SIMILARITY, *_AFFINITY, *_FIRST_COUNTS, "clicks:", "age"]
+FIRST_VERSION = [*_SIZES, *_FIRST_MEASURES, *_each("relative", *_FIRST_MEASURES)]
+"""Those of weights that were stored without names."""
+
+
+def chosen(articles: Articles, inputs: Collection[str], has_vectors: bool) -> list[str]:
+    """Whatever the data and the model's inputs allow; each measure also relative to and ranked in its impression."""
+    measures = [*_SHOWINGS, "published"]
+    measures += _CLICKS if "live" in inputs else []
+    measures += _SIMILARITY if has_vectors else []
+    measures += _AFFINITY if articles.has("category") else []
+    situation = ["device", "on_page", "since_visit"]
+    extremes = [
+        *_each("below_highest", *_PLACE_ON_PAGE),
+        *_each("above_lowest", *_PLACE_ON_PAGE),
+        *_each("depth", 30, 360),
+    ]
+    return [*_SIZES, *situation, *extremes, *measures, *_each("relative", *measures), *_each("rank", *measures)]
