@@ -1,20 +1,25 @@
 """Asking a model's process about its class. Answers about installed models are remembered, to spare importing torch."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from bench.content import package_key
 from bench.files import cache_folder, key_of
 from bench.planning import inspection
 from bench.planning.code import Code
 from bench.planning.description import Description, Outline
 from bench.planning.registry import ModelRef
+from bench.plugins import plugin_packages
 
 
 def _memo(model: ModelRef, *question: Any) -> Path | None:
     if not model.package or model.part_file:
         return None
-    return cache_folder("models") / key_of(model.source(), model.module, model.class_name, repr(question))
+    # Any other package may hold one of the model's parts.
+    others = [package_key(name) for name in plugin_packages() if find_spec(name)]
+    return cache_folder("models") / key_of(model.source(), others, model.module, model.class_name, repr(question))
 
 
 def outline(model: ModelRef, settings: Mapping[str, Any] | None = None) -> Outline:

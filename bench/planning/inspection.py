@@ -1,6 +1,7 @@
 """Looking at a model's class. This runs the model's code, so it happens in the model's process."""
 
 import inspect
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, get_args
 
@@ -28,7 +29,7 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
     budget = kind.demo if demo else {}
     config = _resolved(kind, name, budget | settings)
     defaults, usual = _defaults(kind, settings, budget), _defaults(kind, settings, {})
-    changed = [key for key in config if key not in defaults or config[key] != defaults[key]]
+    changed = [key for key in config if key in settings and config[key] != _unless_set(kind, key, settings, budget)]
     instance = instance_of(kind, config, 0)
     if isinstance(instance.inputs, str):
         raise BenchError(f'{model.address}: `inputs` must be a set, as in inputs = {{"{instance.inputs}"}}.')
@@ -57,6 +58,13 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
 
 def _defaults(kind: type[Recommender], settings: dict[str, Any], budget: dict[str, Any]) -> dict[str, Any]:
     return kind.config_type(settings).model_construct(**budget).model_dump(mode="json", by_alias=True, warnings=False)
+
+
+def _unless_set(kind: type[Recommender], key: str, settings: dict[str, Any], budget: dict[str, Any]) -> Any:
+    """Its default, which may follow from the other settings."""
+    with suppress(BenchError):
+        return _resolved(kind, "", budget | {other: value for other, value in settings.items() if other != key})[key]
+    return _defaults(kind, settings, budget).get(key, ...)
 
 
 def _sources_of(instance: Recommender, model: ModelRef) -> list[str]:

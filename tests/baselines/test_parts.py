@@ -1,6 +1,10 @@
+import shutil
+from pathlib import Path
+
+from tests.invented import ROOT, command, done_again
+
 """Parts combine by name, and a user's own get all that ours do."""
 
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +15,7 @@ import bench
 from bench.plugins import installed
 from bench.text.tuned import PartlyTuned
 from bench.training.combination import ROLES
-from tests.invented import ROOT, done_again, fitted, scored
+from tests.invented import fitted, scored
 from tests.tiny import write_encoder
 
 ARTICLES, USERS, SCORERS, LOSSES = (sorted(installed(role)) for role in ROLES)
@@ -115,3 +119,15 @@ def test_an_encoder_that_cannot_be_split_says_what_to_set(make, split, tmp_path)
     with pytest.raises(bench.BenchError, match="tuned_layers = 0"):
         fitted(make("plm-nr", encoder=folder), split)
     assert np.ptp(scored(fitted(make("plm-nr", encoder=folder, tuned_layers=0), split), split)) > 0
+
+
+def test_an_installed_part_that_changes_is_run_again(tiny_config, small):
+    shutil.copy(ROOT / "docs/examples/my_user.py", "theirs.py")
+    (info := Path("theirs-1.dist-info")).mkdir()
+    (info / "METADATA").write_text("Name: theirs\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[newsbench.user_encoder]\ntheirs = theirs:Attentive\n")
+    for _ in range(2):
+        run = ("run", "--models", "naml", "--data", small, "--set", "naml.user_encoder=theirs")
+        assert done_again(command(*run, PYTHONPATH=str(Path.cwd()))) == ["naml"]
+        with Path("theirs.py").open("a") as file:
+            file.write("EDITED = True\n")

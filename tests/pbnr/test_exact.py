@@ -100,6 +100,7 @@ def test_the_default_rate_follows_the_runs_length(settings, rate):
     given = {f"pbnr.{key}": value for key, value in settings.items()}
     (row,) = RunOptions("other", settings=given).planner().rows("pbnr-1-1")
     assert row.description.config["learning_rate"] == rate
+    assert ("learning_rate" in row.label + row.settings_note) == ("learning_rate" in settings)
 
 
 def test_the_demos_budget_is_part_of_a_jobs_identity():
