@@ -15,5 +15,6 @@ class LLM(PBNR):
         fine_tune="none",
         template=history_first(prompt_stating(RECENT)),
     )
-    demo = {"history": 2, "article": "{title}"}
+    # Its scores lie so close together that rounding would move them past the bounds of `bench check`.
+    demo = {"history": 2, "article": "{title}", "precision": "float32"}
     search_space = {"history": [1, 3, 5, 10], "article": ["{subcategory}: {title}", "{title}"]}

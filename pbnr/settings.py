@@ -76,7 +76,7 @@ class PromptSettings(AnswerSettings):
     template: Template = prompt_stating(RECENT)
     """The prompt, with {history}, {candidate} and, if wanted, {profile}. T5's form is turned round for decoders."""
     fine_tune: Literal["whole", "none"] | PositiveInt = "whole"
-    """What is trained: the "whole" backbone, "none" of it, or this many top layers."""
+    """What is trained: the "whole" backbone, "none" of it, or at most this many top layers."""
     tag: Literal["none", "popular", "diverse"] = "none"
     """Tag the candidate with this word where it applies, and with `personal` elsewhere."""
     trained_on: Literal["all", "diverse", "personal"] = "all"

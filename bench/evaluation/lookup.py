@@ -17,6 +17,7 @@ MetricLike = str | AnyMetric | type[AnyMetric]
 SliceLike = str | Slice | type[Slice]
 MeasureLike = MetricLike | tuple[SliceLike, MetricLike] | Measure
 
+_CUTOFF = "[1-9][0-9]{0,8}"
 _KINDS: dict[str, tuple[type, ...]] = {"metric": (Metric, SliceMetric), "slice": (Slice,)}
 
 
@@ -74,13 +75,17 @@ def _at(metric: Any, k: int) -> AnyMetric:
 
 def find_metric(given: MetricLike) -> AnyMetric:
     cutoff = re.fullmatch(r"(.*)@([^@:]*)", given) if isinstance(given, str) else None
-    metric = _instance("metric", cutoff[1] if cutoff else given)
+    name = cutoff[1] if cutoff else given
+    if isinstance(name, str) and ".py" not in name and name not in registered("metric"):
+        cutoffs = [int(cutoff[2])] if cutoff and re.fullmatch(_CUTOFF, cutoff[2]) else CUTOFFS
+        raise unknown("metric", str(given), [one.name for one in every_metric(cutoffs)])
+    metric = _instance("metric", name)
     if not metric.has_cutoff:
         if cutoff:
             raise BenchError(f"{metric.name} takes no cut-off, so leave out @{cutoff[2]}.")
         return metric
     k = cutoff[2] if cutoff else str(metric.k)
-    if not re.fullmatch("[1-9][0-9]{0,8}", k):
+    if not re.fullmatch(_CUTOFF, k):
         raise BenchError(f"{metric.name} needs a cut-off of 1 or more, as in {metric.name}@10.")
     return _at(metric, int(k))
 

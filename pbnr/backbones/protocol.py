@@ -105,9 +105,8 @@ class Backbone(ABC):
         """Freezes the rest, and gives what is trained and stored."""
         if isinstance(extent, str):
             return Tuned(self.model, [self.model] if extent == "whole" else [])
-        stacks = self.stacks()
-        if extent > (depth := max(map(len, stacks), default=0)):
-            raise BenchError(f'fine_tune is {extent}, but {depth} layers of the backbone can be tuned. Try "whole".')
+        if not all(stacks := self.stacks()):
+            raise BenchError('The backbone\'s layers cannot be told apart. Set fine_tune to "whole" or "none".')
         return Tuned(self.model, [layer for stack in stacks for layer in stack[-extent:]])
 
 

@@ -1,10 +1,7 @@
-import shutil
-from pathlib import Path
-
-from tests.invented import ROOT, command, done_again
-
 """Parts combine by name, and a user's own get all that ours do."""
 
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +12,7 @@ import bench
 from bench.plugins import installed
 from bench.text.tuned import PartlyTuned
 from bench.training.combination import ROLES
-from tests.invented import fitted, scored
+from tests.invented import ROOT, command, done_again, fitted, scored
 from tests.tiny import write_encoder
 
 ARTICLES, USERS, SCORERS, LOSSES = (sorted(installed(role)) for role in ROLES)

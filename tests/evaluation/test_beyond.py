@@ -143,7 +143,7 @@ def test_an_installed_metric_joins_the_others(small, monkeypatch):
         ("ndcg", "", "as in ndcg@10"),
         ("ndcg@0", "", "cut-off of 1 or more"),
         ("auc@5", "", "takes no cut-off"),
-        ("ndgc@5", "", "Did you mean 'ndcg'"),
+        ("ndgc@5", "", "Did you mean 'ndcg@5'"),
         ("cold/auc", "", "Did you mean 'cold-users'"),
         ("ild@1", "", "no impression for which it is defined"),
         ("m.py", "", "Name the class too"),

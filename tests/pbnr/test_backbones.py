@@ -129,8 +129,6 @@ def test_bfloat16_leaves_no_ties(make, split, tmp_path):
 def test_unfit_backbones_are_refused_by_name(make, split, tiny, tmp_path):
     with pytest.raises(bench.BenchError, match="is an encoder, which cannot answer"):
         built(make("llm", backbone=tiny["encoder"]), split)
-    with pytest.raises(bench.BenchError, match="fine_tune is 9, but 2 layers"):
-        built(make("pbnr-1-1", fine_tune=9), split)
     with pytest.raises(bench.BenchError, match="needs a T5"):
         built(make("pbnr-cached", backbone=write_language_model(tmp_path / "m", "gpt2")), split)
 
