@@ -72,7 +72,7 @@ def test_a_damaged_file_is_named_and_only_its_job_redone(cli, small, name):
 def test_damaged_labels_and_summaries_are_made_again(cli, small):
     run = ("run", "--models", "mostpop", "--data", small)
     table = cli(*run).stdout
-    for file in [*Path("results").rglob("*.parquet"), *Path("results").glob("*/cache/*")]:
+    for file in [*Path("results").rglob("*.parquet"), *Path("results").glob("**/*.safetensors")]:
         file.write_bytes(file.read_bytes().replace(b"0.6", b"0.9") + b" ")
     output = cli(*run)
     assert ".parquet is damaged" in output.stderr and not done_again(output) and output.stdout == table

@@ -116,7 +116,8 @@ def test_a_folder_of_0_3_0_opens_whole_and_its_weights_and_jobs_serve(cli):
     assert not done_again(cli("run", "--data", "data", "--results", "stored", *EARLIER_RATE, "--models", models))
 
 
-def test_an_older_folder_says_how_to_get_the_new_metrics_and_that_works(cli, expected):
+def test_an_older_folder_says_how_to_get_the_new_metrics_and_that_works(cli, expected, monkeypatch):
+    monkeypatch.setenv("NEWSBENCH_CACHE", str(Path("empty").resolve()))
     table, before = ("table", "--results", "stored", "--columns"), contents("stored/fits") | contents("stored/scores")
     cli(*table, "ndcg@3,recall@2,entropy@5,coverage@5")
     for column in ("novelty@5", "head-articles/auc", "ild@5"):
