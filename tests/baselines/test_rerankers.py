@@ -1,4 +1,5 @@
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from tests.invented import impressions, ragged
 from tests.reference import beyond as plain
 
 ARTICLES = 14
-VECTORS = np.random.default_rng(0).normal(size=(ARTICLES, 24))
+VECTORS = np.random.default_rng(0).normal(size=(ARTICLES, 24)) * 0.7 ** np.arange(24)  # some alike, some not
 KINDS = {"mmr": rerankers.MMR, "calibrated": rerankers.Calibrated, "dpp": rerankers.DPP}
 
 
@@ -33,12 +34,13 @@ def reranked(name, weight, part, scores):
 
 
 @pytest.mark.parametrize("name", KINDS)
-@given(random=st.randoms(use_true_random=False), weight=st.sampled_from([0.05, 0.3, 0.5, 0.9, 1.0]))
-def test_each_choice_is_the_best_that_a_plain_loop_finds(name, random, weight):
+@given(seed=st.integers(0, 10**6), weight=st.sampled_from([0.05, 0.5, 0.7, 0.8, 0.9, 1.0]))
+def test_each_choice_is_the_best_that_a_plain_loop_finds(name, seed, weight):
+    random = Random(seed)
     categories = sorted(random.choices("abcd", k=ARTICLES))
     shown = [sorted(random.sample(range(ARTICLES), random.randint(1, 9))) for _ in range(4)]
     histories = [random.choices(range(ARTICLES), k=random.randint(0, 9)) for _ in shown]
-    scores = [[random.randint(-3, 3) / 10 for _ in row] for row in shown]
+    scores = [[random.randint(-9, 9) / 10 for _ in row] for row in shown]
     found = reranked(
         name, weight, impressions([[0] * len(row) for row in shown], shown, histories, None, categories), scores
     )
