@@ -7,10 +7,12 @@ from bench.errors import BenchError
 from bench.store.records import RowRecord
 
 _MOST_TIED = 0.5
-_WAYS_OUT = (
-    "ranker-blind suits such a test set: it uses showings, which need no labels. Models without live inputs suit it "
-    "too. To export this one anyway, add --force."
-)
+
+
+def _ways_out(name: str) -> str:
+    suiting = "ranker-blind suits such a test set, since it uses showings, and so do models without live inputs."
+    advice = "It had too little to learn from." if name == "ranker-blind" else suiting
+    return f"{advice} To export this one anyway, add --force."
 
 
 def refuse_missing_clicks(name: str, row: RowRecord) -> None:
@@ -18,7 +20,7 @@ def refuse_missing_clicks(name: str, row: RowRecord) -> None:
     if "live" in row.inputs and row.learns_from_clicks is not False:
         raise BenchError(
             f"{name} was fitted with live clicks, but these impressions have no labels, so their clicks are "
-            f"missing. {_WAYS_OUT}"
+            f"missing. {_ways_out(name)}"
         )
 
 
@@ -28,5 +30,5 @@ def refuse_arbitrary_ranks(name: str, scores: Ragged) -> None:
     if (tied := (highest == lowest)[is_list].sum()) > _MOST_TIED * is_list.sum():
         raise BenchError(
             f"{name} gives all candidates the same score in {tied / is_list.sum():.0%} of these impressions, so "
-            f"their ranks would be arbitrary. {_WAYS_OUT}"
+            f"their ranks would be arbitrary. {_ways_out(name)}"
         )
