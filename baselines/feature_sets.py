@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from bench.data.articles import Articles
+from bench.data.impressions import Impressions
 
 
 def _each(method: str, *arguments: object) -> list[str]:
@@ -35,12 +35,13 @@ FIRST_VERSION = [*_SIZES, *_FIRST_MEASURES, *_each("relative", *_FIRST_MEASURES)
 """Those of weights that were stored without names."""
 
 
-def chosen(articles: Articles, inputs: Collection[str], has_vectors: bool) -> list[str]:
+def chosen(train: Impressions, inputs: Collection[str], has_vectors: bool) -> list[str]:
     """Whatever the data and the model's inputs allow; each measure also relative to and ranked in its impression."""
     measures = [*_SHOWINGS, "published"]
-    measures += _CLICKS if "live" in inputs else []
-    measures += _SIMILARITY if has_vectors else []
-    measures += _AFFINITY if articles.has("category") else []
+    measures += _each("audience", "shows", "pages")
+    measures += [*_CLICKS, "audience:clicks"] if "live" in inputs else []
+    measures += [*_SIMILARITY, *_each("topic_similarity", "soft", "highest", "mean")] if has_vectors else []
+    measures += _AFFINITY if train.articles.has("category") else []
     situation = ["device", "on_page", "since_visit"]
     extremes = [
         *_each("below_highest", *_PLACE_ON_PAGE),

@@ -10,10 +10,10 @@ import pyarrow as pa
 from bench.data.articles import find
 from bench.data.context import NO_DATE, UNKNOWN
 from bench.data.impressions import Requests
-from bench.data.live import HOUR
+from bench.data.live import HOUR, is_read
 from bench.data.ragged import Ragged
 from bench.data.tags import CategoryCounts
-from bench.text.similarity import compare, soft_maximum
+from bench.text.similarity import centred, compare, soft_maximum
 
 _PRIOR_SHOWS = 20
 _SIMILARITIES = ("soft", "highest", "mean", "latest")
@@ -42,6 +42,10 @@ class Features:
     categories: list[str]
     embedded: Callable[[], Embedded]
     sharpness: float
+    topics: np.ndarray | None = None
+    """The main axes of the title vectors."""
+    coreading: np.ndarray | None = None
+    """One vector per article."""
 
     def __post_init__(self) -> None:
         self.shown, self.live = self.requests.candidates, self.requests.live
@@ -64,7 +68,7 @@ class Features:
     def relative(self, name: str) -> np.ndarray:
         """Against the mean of the impression's candidates."""
         values = self.column(name)
-        return values - self.shown.spread(self.shown.sum(values) / self.shown.lengths)
+        return values - self.shown.spread(self.shown.mean(values))
 
     def below_highest(self, name: str) -> np.ndarray:
         return self.shown.spread(np.maximum.reduceat(self.column(name), self.shown.starts)) - self.column(name)
@@ -90,20 +94,38 @@ class Features:
         return self.shown.spread(self.shown.lengths)
 
     def in_history(self, _: str) -> np.ndarray:
-        return np.isin(self.shown.keys, self.requests.history.last(200).keys).astype(float)
+        return is_read(self.shown, self.requests.history).astype(float)
 
     @cached_property
-    def _similarities(self) -> np.ndarray:
+    def _embedded(self) -> Embedded:
+        return self.embedded()
+
+    def _compared(self, vectors: np.ndarray) -> np.ndarray:
         def reduce(similarities: np.ndarray, mask: np.ndarray) -> np.ndarray:
             latest = mask & (np.arange(mask.shape[1]) >= mask.sum(1, keepdims=True) - 5)
             means = [(similarities * among).sum(1) / among.sum(1) for among in (mask, latest)]
             highest = np.where(mask, similarities, -1).max(1)
             return np.column_stack([soft_maximum(similarities, mask, self.sharpness), highest, *means])
 
-        return compare(*self.embedded(), reduce, width=len(_SIMILARITIES))
+        return compare(vectors, *self._embedded[1:], reduce, width=len(_SIMILARITIES))
+
+    @cached_property
+    def _similarities(self) -> np.ndarray:
+        return self._compared(self._embedded[0])
+
+    @cached_property
+    def _topic_similarities(self) -> np.ndarray:
+        return self._compared(centred(self._embedded[0] @ self.topics, np.zeros(1, np.float32)))
 
     def similarity(self, kind: str) -> np.ndarray:
         return self._similarities[:, _SIMILARITIES.index(kind)]
+
+    def topic_similarity(self, kind: str) -> np.ndarray:
+        return self._topic_similarities[:, _SIMILARITIES.index(kind)]
+
+    def audience(self, of: str) -> np.ndarray:
+        assert self.coreading is not None
+        return self.live.audience(self.coreading, of)
 
     def affinity(self, field: str) -> np.ndarray:
         """The share of the history that lies in the candidate's category or subcategory."""

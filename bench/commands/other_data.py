@@ -58,8 +58,7 @@ def _score(
     trained: Trained, question: Question, given: dict[str, np.ndarray], progress: Callable[[str, int, int], None]
 ) -> Scored:
     model, weights = trained.load(), str(trained.job.weights)
-    is_live = bool(LIVE_INPUTS.intersection(model.inputs))
-    other, asked, logged = _impressions(trained, question.data, is_live)
+    other, asked, logged = _impressions(trained, question.data, model.inputs)
     if not other.labelled and question.blind_check:
         question.blind_check()
     # A blend keeps the weights that validation chose.
@@ -93,7 +92,7 @@ def period_of(data: str | Path) -> File:
 
 
 def _impressions(
-    trained: Trained, data: str | Path | None, is_live: bool
+    trained: Trained, data: str | Path | None, inputs: frozenset[str]
 ) -> tuple[Impressions, Impressions, list[Impressions]]:
     """Those to score, the same as the model is to know them, and all that live signals count."""
     if data is None:
@@ -104,12 +103,13 @@ def _impressions(
         log.warning("This is another release, whose ids mean other articles and users. All count as new to the model.")
         (other,) = _read([period])
         return other, (asked := as_strangers(other)), [asked]
+    is_live = bool(LIVE_INPUTS.intersection(inputs))
     periods = list(trained.experiment.source.periods) if is_live else []
     if is_live and not periods:
         raise BenchError("A live model that was fitted on a plain log cannot score other data.")
     *known, other = _read([*periods, period])
     # An impression that is in both counts once.
-    known = [piece for part in known for piece in _without(part.without(["history"]), other)]
+    known = [piece for part in known for piece in _without(part.lean(inputs), other)]
     return other, other, [*known, other]
 
 

@@ -12,6 +12,7 @@ from bench.data.sources import DEMO
 from bench.files import write_text
 from bench.planning import registry
 from bench.planning.labels import is_secret
+from bench.planning.planner import Planner
 from bench.planning.registry import ModelRef
 from bench.results.results import Results
 from bench.scripts import script_of
@@ -119,14 +120,14 @@ class _Writer:
 
     @staticmethod
     def _is_variant(name: str, entry: _Entry) -> bool:
-        return name != entry.address.rpartition(":")[2]
+        return name != Planner.name_of(entry.address)
 
     def table(self, name: str, entry: _Entry, entries: dict[str, _Entry]) -> dict[str, Any]:
         self._note_files(entry)
         table: dict[str, Any] = {}
         if self._is_variant(name, entry):
             table["base"] = _portable_class(entry.address)
-            if entry.address.rpartition(":")[2] in entries:
+            if Planner.name_of(entry.address) in entries:
                 table["inherit"] = False
         for key, value in entry.job.config.items():
             if is_secret(key):

@@ -14,7 +14,7 @@ from bench.evaluation.lookup import find_measure
 from bench.evaluation.names import COSTS
 from bench.execution.execute import failures_of
 from bench.execution.experiment import Experiment
-from bench.planning.planner import Planner
+from bench.planning.planner import Model, Planner
 from bench.planning.rows import FixedRow, Row
 from bench.plugins import installed
 from bench.results.results import Results
@@ -26,7 +26,7 @@ from bench.store.records import Axes, ClickRatios, RowRecord, SweepPoint
 class Study:
     """Models side by side, each over the values of a key if there is one."""
 
-    models: tuple[str, ...]
+    models: tuple[Model, ...]
     key: str | None = None
     values: Sequence[Any] = ()
 
@@ -61,12 +61,12 @@ class _Point:
     series: str = ""
 
 
-Series = str | tuple[str, str, Sequence[Any]]
+Series = str | tuple[Model, str, Sequence[Any]]
 """A study, a row, or a model with a key and its values."""
 
 
 def sweep(
-    model: str,
+    model: Model,
     key: str | None = None,
     values: Sequence[Any] = (),
     data: str | Path | None = None,
@@ -82,12 +82,12 @@ def sweep(
     `beside` adds more series. `metric` and `against` are the axes that its figure is to have.
     """
     if key is None and not beside and model not in studies():
-        raise BenchError(f"{unknown('study', model, studies())} Or give a model and KEY=v1,v2.")
+        raise BenchError(f"{unknown('study', str(model), studies())} Or give a model and KEY=v1,v2.")
     for axis in (metric, against):
         if axis is not None and axis not in COSTS:
             find_measure(axis)
     given = RunOptions(data, **options)
-    planner, every = given.planner(), [model if key is None else (model, key, values), *beside]
+    planner, every = given.planner(), [str(model) if key is None else (model, key, values), *beside]
     planned = [_planned(planner, series) for series in every]
     experiment = given.experiment(test_sample)
     with given.execution(experiment).started() as execution:
@@ -115,15 +115,19 @@ def sweep(
 def _name_of(series: Series) -> str:
     if isinstance(series, str):
         return Planner.name_of(series)
-    return f"{','.join(Planner.name_of(name.strip()) for name in series[0].split(','))}.{series[1]}"
+    return f"{','.join(map(Planner.name_of, _models_of(series[0])))}.{series[1]}"
+
+
+def _models_of(given: Model) -> tuple[Model, ...]:
+    return tuple(name.strip() for name in given.split(",")) if isinstance(given, str) else (given,)
 
 
 def _planned(planner: Planner, series: Series) -> list[_Point]:
     """Nothing for a lone row, which may be a stored one."""
     if isinstance(series, str) and series not in studies():
         return []
-    study = studies()[series] if isinstance(series, str) else Study(tuple(series[0].split(",")), *series[1:])
-    models = planner.expand(",".join(study.models))
+    study = studies()[series] if isinstance(series, str) else Study(_models_of(series[0]), *series[1:])
+    models = planner.expand(study.models)
     rows = planner.rows(models)
     if not study.key:
         return [_Point(row) for row in rows]

@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.data.articles import find
+from bench.data.audiences import Audience, tastes_of
+from bench.data.context import Context
 from bench.data.events import Events, PairEvents
+from bench.data.hashing import fingerprint
 from bench.data.ragged import Ragged, pair_keys
 
 WHOLE_WEIGHT = 1 << 32
@@ -26,6 +29,16 @@ class Stream:
     shown: Ragged
     labels: np.ndarray | None
     """None where clicks are unknown."""
+    history: Ragged
+    context: Context | None = None
+
+    def lists(self, kind: str) -> Ragged:
+        """Per impression, the articles of its `clicks`, its `shows` or its `pages`."""
+        if kind == "clicks" and self.labels is not None:
+            return self.shown.filter(self.labels == 1)
+        if kind == "pages" and self.context:
+            return self.context.page_lists
+        return self.shown if kind == "shows" else Ragged.empty(len(self.times))
 
     def pieces(self, clicked: bool) -> Iterator[tuple[slice, Ragged]]:
         for chunk in self.shown.chunks(_CANDIDATES_AT_ONCE):
@@ -50,6 +63,8 @@ class ClickLog:
         """The hashes put a reader's clicks of one second in an order that no catalogue can change."""
         self._streams, self._hashes = [stream for stream in streams if len(stream.times)], article_hashes
         self._origin = min((int(stream.times.min()) for stream in self._streams), default=0)
+        self._audiences: dict[str, Audience] = {}
+        self._tastes: dict[str, np.ndarray] = {}
 
     @cached_property
     def without_clicks(self) -> "ClickLog":
@@ -146,3 +161,26 @@ class ClickLog:
         earlier = Ragged.ranges(starts, ends - starts)
         pairs = pair_keys(trails.articles[earlier.values], earlier.spread(trails.articles))
         return PairEvents(pairs, earlier.spread(trails.times), self._origin)
+
+    @cached_property
+    def _histories(self) -> list[tuple[Ragged, np.ndarray]]:
+        return [stream.history.distinct() for stream in self._streams]
+
+    def audience(self, kind: str) -> Audience:
+        if kind not in self._audiences:
+            keys, histories, earlier = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)], 0
+            for stream, (distinct, places) in zip(self._streams, self._histories, strict=True):
+                lists = stream.lists(kind)
+                keys.append(Events.keys_of(lists.values, lists.spread(stream.times), self._origin))
+                histories.append(lists.spread((earlier + places).astype(np.int32)))
+                earlier += len(distinct)
+            order = np.argsort(joined := np.concatenate(keys))
+            self._audiences[kind] = Audience(Events(joined, self._origin), np.concatenate(histories)[order])
+        return self._audiences[kind]
+
+    def tastes(self, vectors: np.ndarray) -> np.ndarray:
+        """Of the histories that audiences number."""
+        if (name := fingerprint(vectors)) not in self._tastes:
+            every = [Ragged.empty(0), *(distinct for distinct, _ in self._histories)]
+            self._tastes[name] = np.hstack([tastes_of(histories, vectors) for histories in every])
+        return self._tastes[name]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.data.ragged import offsets_of, pair_keys
+from bench.data.ragged import offsets_of, pair_keys, places_in
 
 _SECONDS = (1 << 32) - 1
 """The span that a key has room for: 136 years."""
@@ -50,8 +50,4 @@ class PairEvents(Events):
 
     def groups(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """-1 for a pair that has no event."""
-        if not len(self._pairs):
-            return np.full(len(first), -1)
-        wanted = pair_keys(first, second)
-        places = np.searchsorted(self._pairs, wanted).clip(max=len(self._pairs) - 1)
-        return np.where(self._pairs[places] == wanted, places, -1)
+        return places_in(self._pairs, pair_keys(first, second))

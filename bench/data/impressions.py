@@ -49,8 +49,7 @@ class Requests:
         """Each candidate's signals from strictly before its request."""
         if self._log is None:
             raise BenchError('Live signals are given only to models that have "live" or "showings" in their `inputs`.')
-        users = self.users if "user" in self._inputs else None
-        return Live(self._log, self.candidates, self.times, users, self.history, "live" in self._inputs)
+        return Live(self._log, self.candidates, self.times, self.users, self.history, self._inputs)
 
     @property
     def context(self) -> Context:
@@ -98,6 +97,10 @@ class Requests:
             users=pa.repeat("", len(self)) if "user" in hidden else self.users,
             _context=self._context and self._context.anonymous() if "user" in hidden else self._context,
         ).read_only()
+
+    def lean(self, inputs: Collection[str]) -> Self:
+        """Without the histories, which are large, if a model with these inputs has no use for them."""
+        return self if {"history", "profile"} & set(inputs) else self.without(["history"])
 
     def anonymous(self, hidden: np.ndarray) -> Self:
         """With the history and user of the marked requests hidden, to learn the cold start."""
@@ -208,5 +211,8 @@ def is_judgeable(labels: Ragged) -> np.ndarray:
 def click_log(*parts: Impressions) -> ClickLog:
     """Showings go on where the labels stop."""
     real = [part if part.staged is None else part.take(np.flatnonzero(~part.staged)) for part in parts]
-    streams = [Stream(one.times, one.users, one.candidates, one.labels if one.labelled else None) for one in real]
+    streams = [
+        Stream(one.times, one.users, one.candidates, one.labels if one.labelled else None, one.history, one._context)
+        for one in real
+    ]
     return ClickLog(streams, parts[0].articles.id_hashes if parts else None)

@@ -6,14 +6,21 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from bench.data.audiences import tastes_of
 from bench.data.clicklog import WHOLE_WEIGHT, ClickLog
 from bench.data.events import Events
-from bench.data.ragged import Ragged
-from bench.errors import BenchError
+from bench.data.ragged import Ragged, places_in
+from bench.errors import BenchError, refuse_unknown
 
 HOUR = 3600
 _LONGEST_SECONDS = 1 << 40
 _HISTORY_SEARCHED = 200
+_AUDIENCE_INPUTS = {"clicks": "live", "shows": "history", "pages": "context"}
+
+
+def is_read(articles: Ragged, history: Ragged) -> np.ndarray:
+    """Whether each article is among the latest clicks of its request's history."""
+    return places_in(np.sort(history.last(_HISTORY_SEARCHED).keys), articles.keys) >= 0
 
 
 class _Lookup:
@@ -47,23 +54,25 @@ class Live:
     _log: ClickLog
     _candidates: Ragged
     _times: np.ndarray
-    _users: pa.Array | None = None
-    _history: Ragged | None = None
-    _has_clicks: bool = True
+    _users: pa.Array
+    _history: Ragged
+    _inputs: frozenset[str]
+
+    def _require(self, name: str, signals: str) -> None:
+        if name not in self._inputs:
+            raise BenchError(f'{signals} are given only to models that have "{name}" in their `inputs`.')
 
     def _lookup(self, events: Events, groups: np.ndarray) -> _Lookup:
         return _Lookup(events, groups, self._candidates.spread(self._times))
 
     @property
     def _click_log(self) -> ClickLog:
-        if not self._has_clicks:
-            raise BenchError('Live clicks are given only to models that have "live" in their `inputs`.')
+        self._require("live", "Live clicks")
         return self._log
 
     @cached_property
     def _readers(self) -> np.ndarray:
-        if self._users is None:
-            raise BenchError('A reader\'s own signals are given only to models that have "user" in their `inputs`.')
+        self._require("user", "A reader's own signals")
         return self._log.readers(self._users)
 
     @cached_property
@@ -137,9 +146,7 @@ class Live:
         lengths = np.minimum(trail.ends - trail.starts, count)
         places = Ragged.ranges(trail.ends - lengths, lengths)
         own = places.with_values(self._log.trails.articles[places.values])
-        if self._history is None:
-            return own
-        later = own.filter(~np.isin(own.keys, self._history.last(_HISTORY_SEARCHED).keys))
+        later = own.filter(~is_read(own, self._history))
         return self._history.last(count).followed_by(later).last(count)
 
     def clicks_after(self, earlier: Ragged, hours: float | None = None) -> np.ndarray:
@@ -149,3 +156,15 @@ class Live:
         groups = steps.groups(pairs.values, pairs.spread(shown.values))
         known = pairs.with_values(groups).filter(groups >= 0)
         return known.sum(_Lookup(steps, known.values, known.spread(shown.spread(self._times))).total(hours))
+
+    def audience(self, vectors: np.ndarray, of: str = "clicks") -> np.ndarray:
+        """How like this reader the candidate's earlier readers were, given one vector per article.
+
+        They are those who had it among their `clicks`, their `shows` or their `pages`.
+        """
+        refuse_unknown("audience", [of], _AUDIENCE_INPUTS)
+        for name in ("history", _AUDIENCE_INPUTS[of]):
+            self._require(name, f"Audiences of {of}")
+        vectors, (histories, places) = np.asarray(vectors, np.float32), self._history.distinct()
+        own = tastes_of(histories, vectors)[:, places]
+        return self._log.audience(of).likeness(self._log.tastes(vectors), own, self._candidates, self._times)

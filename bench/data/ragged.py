@@ -37,6 +37,14 @@ def pair_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     return major.astype(np.int64, copy=False) << 32 | minor
 
 
+def places_in(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted number stands among the sorted ones, or -1."""
+    if not len(ordered):
+        return np.full(len(wanted), -1)
+    places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    return np.where(ordered[places] == wanted, places, -1)
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row i is `values[offsets[i]:offsets[i + 1]]`."""
@@ -115,6 +123,10 @@ class Ragged:
         """Every value at least once."""
         return self.pieces()
 
+    def distinct(self) -> tuple["Ragged", np.ndarray]:
+        """Without the rows that are known to repeat another, and each row's place among the rest."""
+        return self, np.arange(len(self))
+
     def with_values(self, values: np.ndarray) -> "Ragged":
         """The same rows with other values."""
         return Ragged(values, self.offsets)
@@ -128,6 +140,20 @@ class Ragged:
         filled = self.lengths > 0
         totals[filled] = np.add.reduceat(per_value, self.starts[filled], dtype=totals.dtype)
         return totals
+
+    def mean(self, per_value: np.ndarray) -> np.ndarray:
+        return self.sum(per_value) / self.lengths
+
+    def vector_sums(self, vectors: np.ndarray) -> np.ndarray:
+        """Add up the vectors that each row's values index."""
+        from scipy.sparse import csr_array
+
+        sums = np.empty((len(self), vectors.shape[1]), vectors.dtype)
+        for chunk in self.chunks(1 << 22):
+            part = self.take(chunk)
+            ones, shape = np.ones(len(part.values), vectors.dtype), (len(part), len(vectors))
+            sums[chunk] = csr_array((ones, part.values, part.offsets), shape) @ vectors
+        return sums
 
     def slots(self, rows: np.ndarray) -> np.ndarray:
         """Where these rows' values lie."""

@@ -1,6 +1,6 @@
 """Cutting a dataset into train, validation and test."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,21 +51,14 @@ class Split:
             return None, None
         return fingerprint(self.train.context.content, self.validation.context.content), self.test.context.content
 
-    def afresh(self) -> "Split":
-        """Without the click logs that another job may have indexed."""
-        return self._renewed(lambda part: part)
-
     def lean(self, inputs: Collection[str]) -> "Split":
-        """For sending to a job's process: without the histories, if its model is not given them."""
-        if {"history", "profile"} & set(inputs):
-            return self.afresh()
-        return self._renewed(lambda part: part.without(["history"]))
+        """For one job: without the click logs that another has indexed, and without histories that it is not given.
 
-    def _renewed(self, change: Callable[[Impressions], Impressions]) -> "Split":
-        """It keeps its fingerprint, which takes a pass over all the data."""
-        stream = change(self.stream)
-        test = stream if self.test is self.stream else change(self.test)
-        renewed = Split(change(self.train), change(self.validation), stream, test)
+        It keeps its fingerprints, which take a pass over all the data.
+        """
+        stream = self.stream.lean(inputs)
+        test = stream if self.test is self.stream else self.test.lean(inputs)
+        renewed = Split(self.train.lean(inputs), self.validation.lean(inputs), stream, test)
         vars(renewed).update(fingerprint=self.fingerprint, training_fingerprint=self.training_fingerprint)
         return renewed
 

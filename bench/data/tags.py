@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.data.ragged import Ragged
+from bench.data.ragged import Ragged, places_in
 
 DIVERSITY_WINDOW = 4
 PROFILE_SIZE = 3
@@ -35,14 +35,17 @@ class CategoryCounts:
         keys, counts = np.unique(lists.with_values(categories[lists.values]).keys, return_counts=True)
         return CategoryCounts(keys, Ragged.from_lengths(counts, np.bincount(keys >> 32, minlength=len(lists))))
 
+    def take(self, rows: np.ndarray) -> "CategoryCounts":
+        categories = self.counts.with_values(self.keys.astype(np.int32)).take(rows)
+        return CategoryCounts(categories.keys, self.counts.take(rows))
+
     @cached_property
     def shares(self) -> np.ndarray:
         return self.counts.values / self.counts.spread(self.counts.sum(self.counts.values))
 
     def shares_of(self, keys: np.ndarray) -> np.ndarray:
         """For any pairs, 0 where they do not occur."""
-        places = np.searchsorted(self.keys, keys)
-        return np.append(self.shares, 0)[places] * (np.append(self.keys, -1)[places] == keys)
+        return np.append(self.shares, 0)[places_in(self.keys, keys)]
 
 
 def profile_of(history: Ragged, categories: np.ndarray) -> Ragged:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from bench.data.ragged import Ragged, Rows, offsets_of, read_only
 
@@ -11,10 +12,13 @@ _VALUES_AT_ONCE = 1 << 22
 
 
 class Windows(Ragged):
-    """Row i is `pool[begins[i]:begins[i] + lengths[i]]`. Rows are laid end to end only when `values` is asked for."""
+    """Row i is `pool[begins[i]:begins[i] + lengths[i]]`. Rows are laid end to end only when `values` is asked for.
+
+    The pool is private, since it holds a reader's later clicks too.
+    """
 
     def __init__(self, pool: np.ndarray, begins: np.ndarray, lengths: np.ndarray) -> None:
-        self.pool, self.begins, self._lengths = read_only(pool), begins, lengths
+        self._pool, self._begins, self._lengths = read_only(pool), begins, lengths
 
     @staticmethod
     def of(rows: Ragged) -> "Windows":
@@ -23,16 +27,16 @@ class Windows(Ragged):
     @staticmethod
     def concatenate(parts: list[Ragged]) -> "Windows":
         windows = [Windows.of(part) for part in parts]
-        shifts = offsets_of(np.array([len(part.pool) for part in windows]))
-        begins = [part.begins + shift for part, shift in zip(windows, shifts, strict=False)]
-        pools, lengths = [part.pool for part in windows], [part.lengths for part in windows]
+        shifts = offsets_of(np.array([len(part._pool) for part in windows]))
+        begins = [part._begins + shift for part, shift in zip(windows, shifts, strict=False)]
+        pools, lengths = [part._pool for part in windows], [part.lengths for part in windows]
         return Windows(np.concatenate(pools), np.concatenate(begins), np.concatenate(lengths))
 
     def __len__(self) -> int:
-        return len(self.begins)
+        return len(self._begins)
 
     def __getitem__(self, row: int) -> np.ndarray:
-        return self.pool[self.begins[row] : self.begins[row] + self._lengths[row]]
+        return self._pool[self._begins[row] : self._begins[row] + self._lengths[row]]
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -44,30 +48,42 @@ class Windows(Ragged):
 
     @cached_property
     def values(self) -> np.ndarray:
-        return read_only(np.concatenate([self.pool[:0], *self.pieces()]))
+        return read_only(np.concatenate([self._pool[:0], *self.pieces()]))
 
     def pieces(self) -> Iterator[np.ndarray]:
         for chunk in self.chunks(_VALUES_AT_ONCE):
-            yield self.pool[Ragged.ranges(self.begins[chunk], self.lengths[chunk]).values]
+            yield self._pool[Ragged.ranges(self._begins[chunk], self.lengths[chunk]).values]
 
     def occurring(self) -> Iterator[np.ndarray]:
         """Each stretch of the pool once."""
-        order = np.argsort(self.begins)
-        begins = self.begins[order]
+        order = np.argsort(self._begins)
+        begins = self._begins[order]
         reach = np.maximum.accumulate(begins + self._lengths[order])
         fresh = np.maximum(begins, np.concatenate([begins[:1], reach[:-1]]))
         adding = reach > fresh
-        return Windows(self.pool, fresh[adding], (reach - fresh)[adding]).pieces()
+        return Windows(self._pool, fresh[adding], (reach - fresh)[adding]).pieces()
+
+    def distinct(self) -> tuple["Windows", np.ndarray]:
+        coded = pa.array(self._begins * (self.lengths.max(initial=0) + 1) + self.lengths).dictionary_encode()
+        places, rows = coded.indices.to_numpy(), np.empty(len(coded.dictionary), np.int64)
+        rows[places] = np.arange(len(places))
+        return self.take(rows), places
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The arguments that make it again, without a pool that is larger than the rows."""
+        if self.lengths.sum() < len(self._pool):
+            return {"pool": self.values, "begins": self.starts, "lengths": self.lengths}
+        return {"pool": self._pool, "begins": self._begins, "lengths": self.lengths}
 
     def read_only(self) -> "Windows":
         return self
 
     def take(self, rows: Rows) -> "Windows":
-        return Windows(self.pool, self.begins[rows], self._lengths[rows])
+        return Windows(self._pool, self._begins[rows], self._lengths[rows])
 
     def first(self, count: int | np.ndarray) -> "Windows":
-        return Windows(self.pool, self.begins, np.minimum(self.lengths, count))
+        return Windows(self._pool, self._begins, np.minimum(self.lengths, count))
 
     def last(self, count: int | np.ndarray) -> "Windows":
         lengths = np.minimum(self.lengths, count)
-        return Windows(self.pool, self.begins + self._lengths - lengths, lengths)
+        return Windows(self._pool, self._begins + self._lengths - lengths, lengths)

@@ -39,14 +39,12 @@ class Background:
     def log(self) -> ClickLog:
         """It knows the clicks, but not the showings."""
         clicks, nobody = Ragged.from_matrix(self.clicked[:, None]), pa.nulls(len(self.clicked), pa.string())
-        return ClickLog([Stream(self.click_times, nobody, clicks, np.ones(len(self.clicked), np.int8))])
+        labels = np.ones(len(clicks), np.int8)
+        return ClickLog([Stream(self.click_times, nobody, clicks, labels, Ragged.empty(len(clicks)))])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         plain = {name: getattr(self, name) for name in ("times", "born", "clicked", "click_times")}
-        history = Windows.of(self.history)
-        if history.lengths.sum() < len(history.pool):  # as for a test sample
-            history = Windows(history.values, history.starts, history.lengths)
-        return plain | {"pool": history.pool, "begins": history.begins, "lengths": history.lengths}
+        return plain | Windows.of(self.history).to_arrays()
 
     @staticmethod
     def from_arrays(arrays: dict[str, np.ndarray]) -> "Background":

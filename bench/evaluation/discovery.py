@@ -2,13 +2,8 @@
 
 import numpy as np
 
-from bench.data.ragged import Ragged
 from bench.evaluation.judged import Ranking
 from bench.evaluation.metric import Metric, SliceMetric
-
-
-def _mean(top: Ragged, per_article: np.ndarray) -> np.ndarray:
-    return top.sum(per_article) / top.lengths
 
 
 def _distance(cosine_sums: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -51,7 +46,7 @@ class Novelty(Metric):
 
     def values(self, ranking: Ranking) -> np.ndarray:
         places, impressions = ranking.places(self.k), ranking.impressions
-        own = _mean(places, np.log2(impressions.earlier_clicks[places.values] + 1))
+        own = places.mean(np.log2(impressions.earlier_clicks[places.values] + 1))
         return np.log2(impressions.all_earlier_clicks + 1) - own
 
 
@@ -65,7 +60,7 @@ class Freshness(Metric):
 
     def values(self, ranking: Ranking) -> np.ndarray:
         top = ranking.top(self.k)
-        return _mean(top, ranking.impressions.age(top))
+        return top.mean(ranking.impressions.age(top))
 
 
 class Coverage(SliceMetric):

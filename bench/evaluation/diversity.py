@@ -90,7 +90,8 @@ class Tradeoff(SliceMetric):
     needs = frozenset({"categories"})
 
     def totals(self, ranking: Ranking, inside: np.ndarray) -> np.ndarray:
-        sums = [kind(k).values(ranking)[inside].sum() for kind in (NDCG, Gini) for k in CUTOFFS]
+        parts = {f"{name}@{k}": kind(k) for name, kind in (("ndcg", NDCG), ("gini", Gini)) for k in CUTOFFS}
+        sums = [ranking.remembered(name, part.measured) @ inside for name, part in parts.items()]
         return np.array([inside.sum(), *sums])
 
     def value(self, totals: np.ndarray) -> float:

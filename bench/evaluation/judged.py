@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench.data.live import HOUR, Live
 from bench.data.ragged import Ragged, read_only
@@ -16,6 +17,7 @@ from bench.evaluation.ties import Ties
 from bench.evaluation.truth import Truth
 
 _CANDIDATES_AT_ONCE = 1 << 20
+_SCORES_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,26 @@ class Evidence:
         for chunk in self.truth.candidates.chunks(_CANDIDATES_AT_ONCE):
             if len(rows := chunk.start + np.flatnonzero(self.truth.judgeable[chunk])):
                 yield Judged(self, rows)
+
+    def pieces_by_user(self, rankings: int) -> Iterator["Judged"]:
+        """No user is in two pieces. Each is small enough for that many rankings of it to be held at once."""
+        rows = np.flatnonzero(self.truth.judgeable)
+        users = user_numbers(self.truth.users)[rows]
+        candidates = np.bincount(users, self.truth.candidates.lengths[rows]).astype(np.int64)
+        size = min(_CANDIDATES_AT_ONCE, _SCORES_AT_ONCE // max(rankings, 1))
+        piece_of = ((np.cumsum(candidates) - candidates) // size)[users]
+        order = np.argsort(piece_of, kind="stable")
+        for part in np.split(rows[order], np.flatnonzero(np.diff(piece_of[order])) + 1):
+            if len(part):
+                yield Judged(self, part)
+
+
+def user_numbers(users: pa.Array) -> np.ndarray:
+    """Nobody knows which anonymous readers are the same, so each counts as one of their own."""
+    coded = users.dictionary_encode()
+    numbers, anonymous = coded.indices.to_numpy().copy(), np.flatnonzero(pc.equal(users, ""))
+    numbers[anonymous] = len(coded.dictionary) + np.arange(len(anonymous))
+    return numbers
 
 
 class Judged:
@@ -52,6 +74,10 @@ class Judged:
     @property
     def category_codes(self) -> np.ndarray:
         return read_only(self.truth.catalogue.codes)
+
+    @cached_property
+    def user_numbers(self) -> np.ndarray:
+        return read_only(user_numbers(self.users).astype(np.int64))
 
     @cached_property
     def clicks(self) -> Ragged:
@@ -90,21 +116,22 @@ class Judged:
         return read_only(np.searchsorted(self._evidence.background().click_times, self.times))
 
     def _live(self, articles: Ragged) -> Live:
-        return Live(self._evidence.background().log, articles, self.times)
+        return Live(
+            self._evidence.background().log, articles, self.times, self.users, self.history, frozenset({"live"})
+        )
 
     def vector_sums(self, articles: Ragged) -> np.ndarray:
-        from scipy.sparse import csr_array
-
-        ones, shape = np.ones(len(articles.values), self.vectors.dtype), (len(articles), len(self.vectors))
-        return np.asarray(csr_array((ones, articles.values, articles.offsets), shape) @ self.vectors)
+        return articles.vector_sums(self.vectors)
 
     @cached_property
     def history_vector_sums(self) -> np.ndarray:
-        return read_only(self.vector_sums(self.history))
+        histories, places = self.history.distinct()
+        return read_only(self.vector_sums(histories)[places])
 
     @cached_property
     def history_categories(self) -> CategoryCounts:
-        return CategoryCounts.of(self.history, self.category_codes)
+        histories, places = self.history.distinct()
+        return CategoryCounts.of(histories, self.category_codes).take(places)
 
     @cached_property
     def tie_breaks(self) -> np.ndarray:
@@ -127,6 +154,13 @@ class Ranking:
         self._order = best_first(impressions.candidates.with_values(scores), impressions.tie_breaks)
         self._places: dict[int, Ragged] = {}
         self._categories: dict[int, CategoryCounts] = {}
+        self._values: dict[str, np.ndarray] = {}
+
+    def remembered(self, metric: str, measure: Callable[["Ranking"], np.ndarray]) -> np.ndarray:
+        """A metric's values are computed once, for all the slices."""
+        if metric not in self._values:
+            self._values[metric] = read_only(measure(self))
+        return self._values[metric]
 
     @cached_property
     def ties(self) -> Ties:

@@ -2,7 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -30,14 +31,20 @@ class Defined:
     def definition(self) -> str:
         return " ".join(inspect.cleandoc(vars(type(self)).get("__doc__") or "").split("\n\n")[0].split())
 
-    def checked(self, method: Callable[[Any], Any], given: Any, length: int) -> np.ndarray:
-        """The method's answer, refused unless it has one number per impression."""
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Name this in any failure of the block."""
         try:
-            found = np.asarray(method(given), np.float64)
+            yield
         except BenchError:
             raise
         except Exception as error:
             raise BenchError(f"{self.name} failed: {explain(error)}") from error
+
+    def checked(self, method: Callable[[Any], Any], given: Any, length: int) -> np.ndarray:
+        """The method's answer, refused unless it has one number per impression."""
+        with self.blamed():
+            found = np.asarray(method(given), np.float64)
         if found.shape != (length,):
             raise BenchError(f"{self.name} gave an array of shape {found.shape} for {length} impressions.")
         if np.isinf(found).any():
@@ -93,7 +100,7 @@ class Slice(Defined, ABC):
 
     def mask(self, impressions: Judged) -> np.ndarray:
         found = self.checked(self.holds, impressions, len(impressions))
-        if not np.isin(found, (0, 1)).all():
+        if ((found != 0) & (found != 1)).any():
             raise BenchError(f"{self.name} must give True or False for each impression.")
         return found == 1
 

@@ -26,10 +26,38 @@ class Tests:
     """The true difference that this test would find four times in five."""
 
 
-def _squared_distances(rows: np.ndarray) -> np.ndarray:
-    rows = rows - np.nan_to_num(rows[0])  # keeps the products small, so that little cancels
-    products = rows @ rows.T
-    return np.maximum(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products, 0)
+@dataclass(frozen=True)
+class Moments:
+    """All that the tests need of some impressions. Those of different users can be added."""
+
+    impressions: int
+    users: int
+    by_impression: np.ndarray
+    """The sums of products of each two models' values. The last model stands for a constant 1."""
+    by_user: np.ndarray
+    """The same for each user's sums."""
+
+    @staticmethod
+    def of(values: np.ndarray, users: np.ndarray) -> "Moments":
+        """`values` is (models, impressions), averaged over seeds; `users` numbers each impression's user."""
+        rows = np.ones((len(values) + 1, len(users)))
+        # Only differences matter. Taking off the first model keeps the products small, so that little cancels.
+        np.subtract(values, values[0] if np.isfinite(values[0]).all() else 0, out=rows[:-1])
+        sums = np.array([np.bincount(users, row) for row in rows])
+        return Moments(len(users), int(np.count_nonzero(sums[-1])), rows @ rows.T, sums @ sums.T)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.by_impression[-1, :-1] / self.impressions
+
+    def squared_distances(self, products: np.ndarray) -> np.ndarray:
+        """Between each two models, after centring."""
+        with_counts = np.outer(self.means, products[-1, :-1])
+        centred = products[:-1, :-1] - with_counts - with_counts.T + products[-1, -1] * np.outer(self.means, self.means)
+        return np.maximum(np.add.outer(centred.diagonal(), centred.diagonal()) - 2 * centred, 0)
 
 
 def _p_value(difference: np.ndarray, variance: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
@@ -46,22 +74,19 @@ def _welch_satterthwaite(
     return total**2 / (user_variance**2 / user_freedom + np.add.outer(terms, terms))
 
 
-def paired_tests(values: np.ndarray, users: np.ndarray, seed_means: list[np.ndarray]) -> Tests:
-    """`values` is (models, impressions), averaged over seeds; `users` numbers each impression's user from 0."""
+def paired_tests(moments: Moments, seed_means: list[np.ndarray]) -> Tests:
     from scipy.special import chdtri, stdtrit  # a quarter of a second, which a remembered table is spared
 
-    count, means = values.shape[1], values.mean(axis=1)
-    centred, difference = values - means[:, None], np.subtract.outer(means, means)
-    by_user = np.array([np.bincount(users, row) for row in centred])
-    clusters = np.float64(by_user.shape[1])
+    count, clusters = moments.impressions, np.float64(moments.users)
+    difference = np.subtract.outer(moments.means, moments.means)
     seeds = np.array([len(runs) for runs in seed_means])
     seed_variance = np.array([runs.var(ddof=1) / len(runs) if len(runs) > 1 else 0.0 for runs in seed_means])
     seed_freedom = np.maximum(seeds - 1, 1)
     # A few seeds may agree by luck, and would then be credited with the users' many degrees of freedom.
     plausible_variance = seed_variance * seed_freedom / chdtri(seed_freedom, _SEED_CONFIDENCE)
     with np.errstate(divide="ignore", invalid="ignore"):
-        plain_variance = _squared_distances(centred) / (count * (count - 1))
-        user_variance = _squared_distances(by_user) / count**2 * (clusters / (clusters - 1))
+        plain_variance = moments.squared_distances(moments.by_impression) / (count * (count - 1))
+        user_variance = moments.squared_distances(moments.by_user) / count**2 * (clusters / (clusters - 1))
         variance = user_variance + np.add.outer(seed_variance, seed_variance)
         freedom = np.minimum(
             _welch_satterthwaite(user_variance, clusters - 1, seed_variance, seed_freedom),

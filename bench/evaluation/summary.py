@@ -1,22 +1,19 @@
 """From scores to the means and tests of columns."""
 
-from collections import defaultdict
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from bench.data.articles import find
-from bench.errors import BenchError, explain
+from bench.data.ragged import Ragged, read_only
 from bench.evaluation.judged import Evidence, Judged, Ranking
 from bench.evaluation.metric import Measure, Metric, Slice, SliceMetric
-from bench.evaluation.significance import Tests, paired_tests
+from bench.evaluation.significance import Moments, Tests, paired_tests
 
 Run = Mapping[str, np.ndarray]
 """One seed's scores, by view. Views with equal scores share an array, and one that was never scored is absent."""
-
-_VALUES_AT_ONCE = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -58,84 +55,84 @@ def members(evidence: Evidence, part: Slice) -> np.ndarray:
 
 
 def summarise(evidence: Evidence, rows: list[list[Run]], measures: Sequence[Measure]) -> list[Column]:
-    """Metrics are taken a few at a time, to bound memory."""
-    by_metric: dict[str, list[Measure]] = defaultdict(list)
-    for measure in measures:
-        by_metric[measure.metric.name].append(measure)
-    arrays = {id(scores) for runs in rows for run in runs for scores in run.values()}
-    at_once, groups = max(1, _VALUES_AT_ONCE // (len(arrays) * len(evidence.truth))), list(by_metric.values())
-    columns: dict[str, Column] = {}
-    for start in range(0, len(groups), at_once):
-        batch = [measure for group in groups[start : start + at_once] for measure in group]
-        tally = _Tally(evidence, rows, batch)
-        columns |= {measure.name: tally.column(measure) for measure in batch}
-    return [columns[measure.name] for measure in measures]
-
-
-class _Tally:
     """One pass over the test set, in which all rows share what each piece has worked out."""
+    tallies = {one.name: (_MeanTally if isinstance(one.metric, Metric) else _TotalTally)(one, rows) for one in measures}
+    slices = {one.slice.name: one.slice for one in measures}
+    arrays = {id(scores): scores for tally in tallies.values() for scores in tally.arrays}
+    for piece in evidence.pieces_by_user(len(arrays)):
+        masks = {name: read_only(part.mask(piece)) for name, part in slices.items()}
+        rankings = {key: piece.ranked_by(scores) for key, scores in arrays.items()}
+        for tally in tallies.values():
+            tally.add(piece, rankings, masks[tally.measure.slice.name])
+    return [tallies[one.name].column() for one in measures]
 
-    def __init__(self, evidence: Evidence, rows: list[list[Run]], measures: list[Measure]) -> None:
-        self.rows, truth = rows, evidence.truth
-        self.users = find(truth.users, truth.users)[truth.judgeable]
-        self.slices = {measure.slice.name: measure.slice for measure in measures}
-        self.masks = {name: np.zeros(len(self.users), bool) for name in self.slices}
-        self.values: dict[tuple[int, str], np.ndarray] = defaultdict(lambda: np.empty(len(self.users)))
-        """By array of scores and metric."""
-        self.totals: dict[tuple[int, str], Any] = defaultdict(int)
-        """By array of scores and measure."""
-        self._clusters: dict[bytes, np.ndarray] = {}
-        start = 0
-        for piece in evidence.pieces():
-            self._add(piece, slice(start, start := start + len(piece)), measures)
 
-    def _add(self, piece: Judged, span: slice, measures: list[Measure]) -> None:
-        for name, part in self.slices.items():
-            self.masks[name][span] = part.mask(piece)
-        for run in (run for runs in self.rows for run in runs):
-            for scores in {id(scores): scores for scores in run.values()}.values():
-                if wanted := [measure for measure in measures if run.get(measure.slice.view) is scores]:
-                    self._add_ranking(piece.ranked_by(scores), id(scores), span, wanted)
+class _Tally(ABC):
+    """Running sums for one column."""
 
-    def _add_ranking(self, ranking: Ranking, array: int, span: slice, measures: list[Measure]) -> None:
-        for name, metric in {measure.metric.name: measure.metric for measure in measures}.items():
-            if isinstance(metric, Metric):
-                self.values[array, name][span] = metric.measured(ranking)
-        for measure in measures:
-            if isinstance(measure.metric, SliceMetric):
-                try:
-                    totals = measure.metric.totals(ranking, self.masks[measure.slice.name][span].copy())
-                except Exception as error:
-                    raise BenchError(f"{measure.metric.name} failed: {explain(error)}") from error
-                self.totals[array, measure.name] = self.totals[array, measure.name] + totals
+    def __init__(self, measure: Measure, rows: list[list[Run]]) -> None:
+        self.measure, view = measure, measure.slice.view
+        self.metric: Any = measure.metric
+        self.arrays = [run[view] for runs in rows for run in runs if view in run]
+        self.places = Ragged.from_lengths(
+            np.arange(len(self.arrays)), np.array([sum(view in run for run in runs) for runs in rows])
+        )
+        """Where each row's seeds stand among the arrays."""
+        self.n = 0
 
-    def column(self, measure: Measure) -> Column:
-        metric, inside = measure.metric, self.masks[measure.slice.name].copy()
-        arrays = [[id(run[measure.slice.view]) for run in runs if measure.slice.view in run] for runs in self.rows]
-        if isinstance(metric, Metric):
-            for array in (array for seeds in arrays for array in seeds):
-                inside &= ~np.isnan(self.values[array, metric.name])
-        if not inside.any():
-            return Column(0, [np.array([np.nan]) for _ in arrays])
-        if isinstance(metric, SliceMetric):
-            values = [[metric.value(self.totals[array, measure.name]) for array in seeds] for seeds in arrays]
-            return Column(int(inside.sum()), [np.array(seeds or [np.nan]) for seeds in values])
+    @abstractmethod
+    def add(self, piece: Judged, rankings: Mapping[int, Ranking], inside: np.ndarray) -> None:
+        """`rankings` are by the identity of their scores."""
+
+    @abstractmethod
+    def _filled_column(self) -> Column: ...
+
+    def column(self) -> Column:
+        return self._filled_column() if self.n else Column(0, [np.array([np.nan])] * len(self.places))
+
+    def _by_row(self, per_array: np.ndarray) -> list[np.ndarray]:
+        seeds = (self.places[row] for row in range(len(self.places)))
+        return [per_array[places] if len(places) else np.array([np.nan]) for places in seeds]
+
+
+class _TotalTally(_Tally):
+    metric: SliceMetric
+    totals: Any = 0
+
+    def add(self, piece: Judged, rankings: Mapping[int, Ranking], inside: np.ndarray) -> None:
+        with self.metric.blamed():
+            totals = np.array([self.metric.totals(rankings[id(scores)], inside.copy()) for scores in self.arrays])
+        self.n, self.totals = self.n + int(inside.sum()), self.totals + totals
+
+    def _filled_column(self) -> Column:
+        return Column(self.n, self._by_row(np.array([self.metric.value(totals) for totals in self.totals])))
+
+
+class _MeanTally(_Tally):
+    metric: Metric
+    sums: Any = 0
+    moments: Moments | None = None
+
+    def add(self, piece: Judged, rankings: Mapping[int, Ranking], inside: np.ndarray) -> None:
+        values = [rankings[id(scores)].remembered(self.metric.name, self.metric.measured) for scores in self.arrays]
+        for undefined in map(np.isnan, values):
+            inside = inside & ~undefined
         chosen = np.flatnonzero(inside)
-        blank = [np.full(len(chosen), np.nan)]
-        per_seed = [np.array([self.values[array, metric.name][chosen] for array in seeds] or blank) for seeds in arrays]
-        return _tested(per_seed, self._users_in(inside))
+        if not len(chosen):
+            return
+        values = [column[chosen] for column in values]
+        # Tested against a last row of zeros, a model gets the interval of its own mean.
+        means = np.zeros((len(self.places) + 1, len(chosen)))
+        for row, column in zip(self.places.owners, values, strict=True):
+            means[row] += column / self.places.lengths[row]
+        means[np.flatnonzero(self.places.lengths == 0)] = np.nan
+        moments = Moments.of(means, piece.user_numbers[chosen])
+        self.n, self.sums = self.n + len(chosen), self.sums + np.array([column.sum() for column in values])
+        self.moments = self.moments + moments if self.moments else moments
 
-    def _users_in(self, inside: np.ndarray) -> np.ndarray:
-        if (key := np.packbits(inside).tobytes()) not in self._clusters:
-            self._clusters[key] = np.unique(self.users[inside], return_inverse=True)[1]
-        return self._clusters[key]
-
-
-def _tested(rows: list[np.ndarray], users: np.ndarray) -> Column:
-    """Each row has shape (seeds, impressions)."""
-    seed_means = [values.mean(1) for values in rows]
-    # Tested against a row of zeros, a model gets the interval of its own mean.
-    matrix = np.array([*(values.mean(0) for values in rows), np.zeros(len(users))])
-    tests = paired_tests(matrix, users, [*seed_means, np.zeros(1)])
-    between = Tests(*(getattr(tests, field.name)[:-1, :-1] for field in fields(Tests)))
-    return Column(len(users), seed_means, tests.margin[:-1, -1], between)
+    def _filled_column(self) -> Column:
+        assert self.moments
+        seed_means = self._by_row(self.sums / self.n)
+        tests = paired_tests(self.moments, [*seed_means, np.zeros(1)])
+        between = Tests(*(getattr(tests, field.name)[:-1, :-1] for field in fields(Tests)))
+        return Column(self.n, seed_means, tests.margin[:-1, -1], between)

@@ -78,19 +78,16 @@ class Supply:
     def _keys(self, source: Row | FixedRow) -> list[str]:
         return self.works[source.name].score_keys if isinstance(source, Row) else source.record.jobs
 
-    def _is_seeded(self, source: Row | FixedRow) -> bool:
-        return source.seeded if isinstance(source, Row) else source.record.seeded and not source.record.imported
-
     @property
     def seeds(self) -> int | None:
         """How many seeds all sources have. None if none of them depends on the seed."""
-        return min((len(self._keys(one)) for one in self.row.sources.values() if self._is_seeded(one)), default=None)
+        return min((len(self._keys(one)) for one in self.row.sources.values() if one.seeded), default=None)
 
     def of_seed(self, seed: int) -> tuple[SourceRecord, ...]:
         return tuple(self._source(name, source, seed) for name, source in self.row.sources.items())
 
     def _source(self, name: str, source: Row | FixedRow, seed: int) -> SourceRecord:
-        seed = seed if self._is_seeded(source) else 0
+        seed = seed if source.seeded else 0
         key = self._keys(source)[seed]
         validations = self.works[source.name].validations if isinstance(source, Row) else []
         validation = validations[seed].score_key if validations else None

@@ -63,7 +63,7 @@ class Worker:
     def __init__(self, job: Job, split: Split, store: Store, environment: Environment) -> None:
         charges.open_account()
         self.job, self.store, self.environment = job, store, environment
-        self.split = split.validating() if job.on_validation else split.afresh()
+        self.split = split.validating() if job.on_validation else split.lean(job.row.description.inputs)
         self.given = SourceScores(job.sources, store, job.on_validation)
         self.views = list(VIEWS[:1]) if job.on_validation else self.given.views
         self.source = JobModel(job, store)

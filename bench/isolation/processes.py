@@ -67,10 +67,12 @@ class Host(ABC):
 class _Here(Host):
     """The caller's own process, for classes that exist only in it. What can be put back afterwards is."""
 
-    def __init__(self) -> None:
-        self._callee = Callee()
+    def __init__(self, tidy: bool) -> None:
+        self._callee, self._tidy = Callee(), tidy
 
     def _answer(self, call: Call, progress: Reporter | None) -> Outcome:
+        if self._tidy:
+            return self._callee.answer(call, progress)
         with patch.dict(os.environ), patch.object(sys, "path", list(sys.path)), chdir(Path.cwd()):
             return self._callee.answer(call, progress)
 
@@ -185,9 +187,9 @@ def _launcher() -> _Launcher:
 
 @contextmanager
 def hosting(in_caller: bool = False, tidy: bool = False) -> Iterator[Host]:
-    """A fresh process that ends with the block, or with `in_caller` this one. `tidy` code leaves no file open."""
+    """A fresh process that ends with the block, or with `in_caller` this one. `tidy` code leaves nothing behind."""
     if in_caller:
-        yield _Here()
+        yield _Here(tidy)
         return
     launcher, between_calls = _launcher(), False
     try:

@@ -127,7 +127,7 @@ def job_of(
     if "context" in inputs and split.test_context:
         learned, given = [*learned, split.training_context], [*given, split.test_context]
     if "live" in inputs and not split.labelled:
-        given.append("showings go on")
+        given.append("showings go on")  # before 0.4.0 they stopped with the labels, and those scores must not serve
 
     def with_fit(fit_key: str) -> Job:
         return Job(row, identity, seed, fit_key, key_of(fit_key, identity.scoring, split.fingerprint, *given), sources)

@@ -93,8 +93,10 @@ class Planner:
         return Row(name, *shown, reference, *described, tuple(record.bases), stored=record)
 
     @staticmethod
-    def name_of(model: str) -> str:
+    def name_of(model: Model) -> str:
         """The name of its row."""
+        if not isinstance(model, str):
+            return model.__name__
         return model.rpartition(":")[2] if script_of(model) else model
 
     def _label(self, found: _Found, description: Description, extra: list[str]) -> tuple[str, str]:

@@ -17,6 +17,10 @@ class FixedRow:
     name: str
     record: RowRecord
 
+    @property
+    def seeded(self) -> bool:
+        return self.record.seeded and not self.record.imported
+
 
 @dataclass(frozen=True)
 class Row:
@@ -67,7 +71,7 @@ class Row:
 
     @property
     def seeded(self) -> bool:
-        return any(traits.seeded for traits in self._traits if not (isinstance(traits, RowRecord) and traits.imported))
+        return self.description.seeded or any(source.seeded for source in self.sources.values())
 
     @property
     def exact(self) -> bool:

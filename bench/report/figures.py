@@ -54,7 +54,7 @@ def _panels(results: Results, count: int, height: float, width: float = COLUMN_I
     source += f", {split.judged:,} impressions"
     if split.sampled_from:
         source += " (sampled)"
-    if any(job.fit.cut_short for jobs in results.jobs.values() for job in jobs):
+    if any(map(results.is_cut_short, results.rows)):
         source += ", short training"
     figure.suptitle(source, fontsize=7, color="#555555")
     return figure, list(figure.subplots(count, squeeze=False)[:, 0])
@@ -127,7 +127,7 @@ def _marker(results: Results, model: str) -> tuple[str, dict[str, Any]]:
     """What the legend calls this kind of row, and its look."""
     kind = kind_of(results.rows[model])
     marker, colour = _KINDS[kind]
-    if any(job.fit.cut_short for job in results.jobs[model]):
+    if results.is_cut_short(model):
         return f"{kind}, cut short", {"marker": marker, "color": colour, "mfc": "white", "ms": 4.5}
     return kind, {"marker": marker, "color": colour, "ms": 4.5}
 

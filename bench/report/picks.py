@@ -43,7 +43,7 @@ def picks(results: Results, more: list[Measure]) -> dict[str, Any]:
                 "markdown": markdown.escape(row.label),
                 "csv": csv_cell(row.label),
                 "kind": kind_of(row),
-                "cutShort": any(job.fit.cut_short for job in results.jobs[name]),
+                "cutShort": results.is_cut_short(name),
             }
             for name, row in results.rows.items()
         ],

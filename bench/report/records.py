@@ -38,7 +38,7 @@ def _record(results: Results, model: str, slice_name: str, metric: str, runs: np
         "label": results.rows[model].label,
         "settings_note": results.rows[model].settings_note,
         "live": results.rows[model].is_live,
-        "cut_short": any(job.fit.cut_short for job in results.jobs[model]),
+        "cut_short": results.is_cut_short(model),
         "left_out": results.split.impressions - results.split.judged,
         "sampled_from": results.split.sampled_from,
         **context(results),

@@ -8,9 +8,8 @@ import numpy as np
 from bench.errors import BenchError, refuse_unknown
 from bench.evaluation.lookup import find_measure
 from bench.model import LIVE_INPUTS
-from bench.planning import registry
 from bench.report.definition import Definition
-from bench.results.results import Results, is_own
+from bench.results.results import Results, expanded, is_own
 from bench.store.records import RowRecord
 
 _SECTIONS = ("", "Beyond the paper", "Own models")
@@ -29,7 +28,7 @@ def select(every: list[Results], definition: Definition) -> Selection:
     rows = {name: known[name] for results in every for name in results.rows}
     titles = _titles(every)
     refuse_unknown("model or dataset to rename", definition.rename, [*rows, *titles])
-    groups = {title: _expanded(members, rows) for title, members in definition.groups.items()}
+    groups = {title: expanded(members, rows) for title, members in definition.groups.items()}
     names = _by_inputs(_wanted(rows, groups, definition), rows, definition)
     for results in every:
         if definition.reference:
@@ -51,21 +50,13 @@ def _titles(every: list[Results]) -> list[str]:
     return [name if names.count(name) == 1 else str(one.store.path) for name, one in zip(names, every, strict=True)]
 
 
-def _expanded(names: list[str], rows: dict[str, RowRecord]) -> list[str]:
-    groups = registry.groups() | {"all": tuple(rows)}
-    members = [[one for one in rows if one in groups[name]] if name in groups else [name] for name in names]
-    found = list(dict.fromkeys(name for group in members for name in group))
-    refuse_unknown("model in these results", found, rows)
-    return found
-
-
 def _wanted(rows: dict[str, RowRecord], groups: dict[str, list[str]], definition: Definition) -> list[str]:
     grouped, reference = [name for members in groups.values() for name in members], definition.reference
     if twice := [name for name in grouped if grouped.count(name) > 1]:
         raise BenchError(f"{twice[0]} is in two groups.")
     refuse_unknown("model in these results", [reference] if reference else [], rows)
     usual = _variants(definition.ablation, rows) if definition.ablation else list(rows)
-    names = list(dict.fromkeys([*(_expanded(definition.models, rows) if definition.models else usual), *grouped]))
+    names = list(dict.fromkeys([*(expanded(definition.models, rows) if definition.models else usual), *grouped]))
     if reference and reference not in definition.models:
         others = [name for name in names if name != reference]
         return [reference, *others] if definition.ablation else [*others, reference]

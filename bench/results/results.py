@@ -34,6 +34,15 @@ def is_own(name: str, row: RowRecord) -> bool:
     return not (row.imported or row.sweep or name in registry.registered())
 
 
+def expanded(names: list[str], rows: dict[str, RowRecord]) -> list[str]:
+    """The rows that these names and groups stand for, each once."""
+    groups = registry.groups() | {"all": tuple(rows)}
+    members = [[one for one in rows if one in groups[name]] if name in groups else [name] for name in names]
+    found = list(dict.fromkeys(name for group in members for name in group))
+    refuse_unknown("model in these results", found, rows)
+    return found
+
+
 class Results:
     """The rows of one split, by default those of the latest run."""
 
@@ -86,11 +95,9 @@ class Results:
 
     def only(self, models: list[str]) -> "Results":
         """The same with fewer rows, given by name or group. Marks are corrected over the rows that remain."""
-        groups = registry.groups()
-        members = [[one for one in self.rows if one in groups[name]] if name in groups else [name] for name in models]
         fewer = Results(self.store.path, board=self.board, fingerprint=self.split.fingerprint)
         fewer.split, fewer._evaluator = self.split, self._evaluator
-        fewer.rows = {name: self.row(name) for group in members for name in group}
+        fewer.rows = {name: self.rows[name] for name in expanded(models, self.rows)}
         return fewer
 
     def row(self, model: str) -> RowRecord:
@@ -108,6 +115,9 @@ class Results:
     def jobs(self) -> dict[str, list[JobRecord]]:
         """Per model and seed: config, costs, versions, commit and hardware."""
         return {name: [self.store.scores(key).record() for key in row.jobs] for name, row in self.rows.items()}
+
+    def is_cut_short(self, model: str) -> bool:
+        return any(job.fit.cut_short for job in self.jobs[model])
 
     @cached_property
     def outdated(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The rankers and covisit, on EB-NeRD's files."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pytest
 import bench
 from baselines.features import Features
 from bench.data.impressions import click_log
-from tests.invented import done_again, impressions, scored
+from tests.invented import command, done_again, impressions, scored
 from tests.simulated_ebnerd import FIRST_ID, START, WEEK, simulate, with_column
 
 PERIODS = {"train": 1500, "validation": 500}
@@ -95,7 +96,7 @@ def test_freshness_counts_from_publication():
 def test_a_history_is_held_once_per_reader():
     data = bench.load(simulate("eb", PERIODS, 5, history=200))
     for part in (data.split().train, data.dev):
-        assert 50 * len(part.history.pool) < part.history.lengths.sum() and "values" not in vars(part.history)
+        assert 50 * len(part.history._pool) < part.history.lengths.sum() and "values" not in vars(part.history)
 
 
 def test_the_datas_own_vectors_feed_semantic_and_docvec(cli):
@@ -119,3 +120,25 @@ def test_the_datas_own_vectors_feed_semantic_and_docvec(cli):
     pq.write_table(pa.table({"article_id": numbers, "document_vector": list(vectors)}), "v.parquet")
     output = cli("run", "--models", "semantic", "--data", data, "--set", "all.encoder=v.parquet", status=1)
     assert "no vector for most articles" in output.stderr
+
+
+APART = """
+import sys
+from baselines import trees
+from baselines.ranker import Ranker
+
+trees.APART = True
+
+class Apart(Ranker):
+    def facts(self, requests):
+        return {"beside torch": float("lightgbm" in sys.modules)}
+"""
+
+
+def test_trees_in_a_process_of_their_own_give_the_same_scores():
+    Path("apart.py").write_text(APART)
+    data = simulate("eb", {"train": 400, "validation": 50}, 20, text=False)
+    command("run", "--models", "apart.py:Apart,ranker", "--data", data, "--set", "all.max_steps=10")
+    results = bench.Results()
+    np.testing.assert_array_equal(results.scores("Apart"), results.scores("ranker"))
+    assert results.jobs["Apart"][0].facts == {"beside torch": 0}

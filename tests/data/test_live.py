@@ -109,3 +109,28 @@ def test_windows_are_like_lists_laid_end_to_end(spans, count):
         assert change(windows).to_arrow() == change(plain).to_arrow()
         assert fingerprint(change(windows)) == fingerprint(change(plain))
     assert sorted(value for piece in windows.occurring() for value in piece) == sorted(set(plain.values))
+
+
+@pytest.mark.parametrize("kind", ["clicks", "shows"])
+@given(visits)
+def test_an_audience_agrees_with_a_plain_loop(kind, drawn):
+    drawn.sort(key=lambda visit: visit[0])
+    histories, vectors = {"a": [6, 7, 7], "b": [8], "c": []}, np.random.default_rng(0).normal(size=(9, 3))
+    sums = {user: vectors[read].sum(0) for user, read in histories.items()}
+    tastes = {user: total / (np.linalg.norm(total) or 1) for user, total in sums.items()}
+    expected = []
+    for now, me, shown in drawn:
+        for article in sorted(shown):
+            met = [(user, row[article]) for minute, user, row in drawn if minute < now and article in row]
+            others = [user for user, label in met if label or kind == "shows"]
+            expected.append(sum(tastes[me] @ tastes[user] for user in others) / (len(others) + 5))
+    part = logged(drawn, [histories[user] for _, user, _ in drawn])
+    np.testing.assert_allclose(live(part).audience(vectors, kind), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "kind"), [(["live"], "clicks"), (["showings", "history"], "clicks"), (["live", "history"], "pages")]
+)
+def test_an_audience_needs_its_inputs(inputs, kind):
+    with pytest.raises(BenchError, match="in their `inputs`"):
+        live(logged([(0, "a", {1: 1})]), inputs).audience(np.eye(9), kind)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import bench
 from bench.data.splits import Split
-from bench.evaluation import judged, summary
+from bench.evaluation import judged
 from bench.evaluation.background import Background
 from bench.evaluation.judged import Evidence
 from bench.evaluation.lookup import find_measure, find_metric, find_slice
@@ -70,15 +70,14 @@ def records(cli, *options):
     return {(r["model"], r["slice"], r["metric"]): r for r in listed}
 
 
-def test_pieces_and_batches_change_nothing(cli, small, monkeypatch):
+def test_pieces_change_nothing(cli, small, monkeypatch):
     cli("run", "--models", f"random,{EXAMPLE}", "--data", small, "--seeds", 2)
     whole = records(cli)
     cli("clean", "cache")
     monkeypatch.setattr(judged, "_CANDIDATES_AT_ONCE", 50)
-    monkeypatch.setattr(summary, "_VALUES_AT_ONCE", 700)
-    assert {key: r["value"] for key, r in records(cli).items()} == pytest.approx(
-        {key: r["value"] for key, r in whole.items()}
-    )
+    for key, record in records(cli).items():
+        for field in ("value", "low", "n"):
+            assert record.get(field) == pytest.approx(whole[key].get(field), abs=1e-7), key
     assert {metric for _, _, metric in whole} >= {"coverage@5", "novelty@10", "recall@5", "calibration@10"}
 
 

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bench.evaluation.significance import holm, paired_tests
+from bench.evaluation.significance import Moments, holm, paired_tests
 from bench.evaluation.standings import Standings
 from bench.evaluation.summary import Column
 
 
 def one_seed(values, users):
-    return paired_tests(values, users, [row.mean(keepdims=True) for row in values])
+    return paired_tests(Moments.of(values, users), [row.mean(keepdims=True) for row in values])
 
 
 def test_holm():
@@ -42,7 +42,7 @@ def test_repeating_a_users_impressions_adds_no_evidence():
 
 def test_with_seed_noise_alone_it_is_welchs_test():
     runs = [np.array([0.61, 0.64, 0.62]), np.array([0.58, 0.6, 0.55])]
-    tests = paired_tests(np.array([np.full(20, run.mean()) for run in runs]), np.arange(20), runs)
+    tests = paired_tests(Moments.of(np.array([np.full(20, run.mean()) for run in runs]), np.arange(20)), runs)
     assert tests.p[0, 1] == pytest.approx(stats.ttest_ind(*runs, equal_var=False).pvalue)
 
 
@@ -61,7 +61,7 @@ def simulated_marks(rng, models, seeds, seed_noise, advantage=0.0):
     shared = rng.normal(0.6, 0.2, len(users)) + rng.normal(0, 0.1, (models, 1, 150))[..., users]
     values = shared + rng.normal(0, seed_noise, (models, seeds, 1)) + rng.normal(0, 0.1, (models, seeds, len(users)))
     values[0] += advantage
-    return below_best(values.mean((1, 2)), paired_tests(values.mean(1), users, list(values.mean(2))))
+    return below_best(values.mean((1, 2)), paired_tests(Moments.of(values.mean(1), users), list(values.mean(2))))
 
 
 @pytest.mark.parametrize(

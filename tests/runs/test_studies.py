@@ -111,3 +111,10 @@ def test_recommendations(cli, tiny_config, small, split):
         (("nrms", "--user", "nobody"), "no user 'nobody'"),
     ):
         assert message in cli("recommend", "--model", *arguments, status=1).stderr
+
+
+def test_a_sweep_takes_a_class_object(small):
+    from baselines.popularity import RecentPop
+
+    results = bench.sweep(type("Lately", (RecentPop,), {}), "hours", [1, 24], small)
+    assert results.value("Lately[hours=24]") == bench.run("recentpop", small).value("recentpop")

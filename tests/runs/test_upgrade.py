@@ -116,6 +116,19 @@ def test_a_folder_of_0_3_0_opens_whole_and_its_weights_and_jobs_serve(cli):
     assert not done_again(cli("run", "--data", "data", "--results", "stored", *EARLIER_RATE, "--models", models))
 
 
+@pytest.mark.parametrize("model", ["ranker", "ranker-blind"])
+def test_the_rankers_of_0_4_0_still_give_their_scores(cli, model):
+    shutil.unpack_archive(ROOT / "tests/fixtures/format-2-rankers.zip")
+    stored, again = (
+        [
+            float(line.split()[2])
+            for line in cli("export", "--results", "stored", "--model", model, *more).stdout.splitlines()
+        ]
+        for more in ([], ["--data", "data/validation"])
+    )
+    assert again == pytest.approx(stored, abs=1e-6) and len(set(stored)) > 10
+
+
 def test_an_older_folder_says_how_to_get_the_new_metrics_and_that_works(cli, expected, monkeypatch):
     monkeypatch.setenv("NEWSBENCH_CACHE", str(Path("empty").resolve()))
     table, before = ("table", "--results", "stored", "--columns"), contents("stored/fits") | contents("stored/scores")
