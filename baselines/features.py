@@ -1,7 +1,7 @@
 """What the rankers know about a candidate, by name. A stored ranker holds the names that it was fitted on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -197,6 +197,46 @@ class Features:
 
     def after_latest(self, count: str) -> np.ndarray:
         return np.log1p(self.live.clicks_after(self.live.latest_clicks(int(count))))
+
+    def rise(self, windows: str) -> np.ndarray:
+        short, long = windows.split("/")
+        return self.column(f"clicks:{short}") - self.column(f"clicks:{long}")
+
+    def after_share(self, count_and_window: str) -> np.ndarray:
+        """The share of its clicks that came next after one of the reader's latest."""
+        count, window = count_and_window.split("/")
+        steps = self.live.clicks_after(self.live.latest_clicks(int(count)), _hours(window))
+        return np.log((steps + 0.3) / (self.column(f"click_count:{window}") + 3))
+
+    def before_share(self, count_and_window: str) -> np.ndarray:
+        count, window = count_and_window.split("/")
+        steps = self.live.clicks_before(self.live.latest_clicks(int(count)), _hours(window))
+        return np.log((steps + 0.3) / (self.column(f"click_count:{window}") + 3))
+
+    def since_first_click(self, _: str) -> np.ndarray:
+        return np.log1p(self.live.since_first_click())
+
+    def since_click(self, _: str) -> np.ndarray:
+        return _log_hours(self.live.since_click())
+
+    def clicks_so_far(self, _: str) -> np.ndarray:
+        return self.shown.spread(self.live.latest_clicks(20).lengths)
+
+    def latest_age(self, _: str) -> np.ndarray:
+        """Of the article that the reader clicked last; -1 if there is none."""
+        latest = self.live.latest_clicks(1)
+        ages = np.log1p(replace(self.requests, candidates=latest).live.since_first_click())
+        return self.shown.spread(latest.sum(ages + 1) - 1)
+
+    def newer_than_latest(self, _: str) -> np.ndarray:
+        """Whether the reader could have seen it at their last click, and passed it by."""
+        return self.column("since_visit") - _log_hours(self.live.since_first_click())
+
+    def beside_latest(self, _: str) -> np.ndarray:
+        """Its share of the clicks around the reader's last one, against now."""
+        hours = np.minimum(self.live.since_visit(), 1e4)[self.shown.starts]
+        then = replace(self.requests, times=self.requests.times - np.round(hours * HOUR).astype(np.int64))
+        return np.log1p(then.live.clicks(0.5)) - self.column("clicks:30")
 
     def after_page(self, _: str) -> np.ndarray:
         return np.log1p(self.live.clicks_after(self.requests.context.page_lists))

@@ -41,6 +41,7 @@ class ClickRate(MostPop):
 
     label = "CTR"
     version = 1
+    needs_showings = True
     scoring_only = ("hours", "prior_shows")
     search_space = {"hours": Range(0.5, 96.0, log=True), "prior_shows": Range(1.0, 200.0, log=True)}
 

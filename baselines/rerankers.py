@@ -16,6 +16,7 @@ from bench.data.tags import CategoryCounts
 from bench.errors import BenchError
 from bench.evaluation.ranking import best_first
 from bench.model import NameOrPath, Recommender, Settings
+from bench.text.languages import ENGLISH_ENCODER
 from bench.text.sentences import article_vectors
 
 _CANDIDATES_AT_ONCE = 1 << 14
@@ -59,7 +60,7 @@ class Reranker(Recommender):
 
 
 class SimilaritySettings(RerankerSettings):
-    encoder: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: NameOrPath = ENGLISH_ENCODER
     """The sentence encoder under which titles are compared."""
 
 

@@ -12,12 +12,13 @@ from bench.data.splits import Split
 from bench.device import Hardware, matmul_flops
 from bench.model import FitContext, NameOrPath, Range, Recommender, Settings
 from bench.text.given_vectors import is_vector_file
+from bench.text.languages import ENGLISH_ENCODER
 from bench.text.sentences import article_vectors, typical_rows
 from bench.text.similarity import centred, compare, soft_maximum
 
 
 class SemanticSettings(Settings):
-    encoder: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: NameOrPath = ENGLISH_ENCODER
     """Any Hugging Face text encoder, by name or folder, or a Parquet file of article vectors."""
     history: PositiveInt = 200
     """The latest clicks that are compared."""

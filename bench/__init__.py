@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bench.commands.exporting import export as export
     from bench.commands.importing import import_predictions as import_predictions
     from bench.commands.recipe import recipe as recipe
+    from bench.commands.recommend import load_model as load_model
     from bench.commands.recommend import recommend as recommend
     from bench.commands.run import ModelsFailed as ModelsFailed
     from bench.commands.run import run as run
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from bench.commands.tune import tune as tune
     from bench.data.impressions import Impressions as Impressions
     from bench.data.impressions import Requests as Requests
+    from bench.data.readers.log_datasets import dataset_of as dataset_of
+    from bench.data.readers.reader import Reader as Reader
     from bench.data.sources import load as load
     from bench.errors import BenchError as BenchError
     from bench.evaluation.metric import Metric as Metric
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "data.impressions": ("Impressions", "Requests"),
+    "data.readers.log_datasets": ("dataset_of",),
+    "data.readers.reader": ("Reader",),
     "data.sources": ("load",),
     "errors": ("BenchError",),
     "evaluation.metric": ("Metric", "Slice", "SliceMetric"),
@@ -48,7 +53,7 @@ _MODULES = {
     "commands.check": ("check",),
     "commands.exporting": ("export",),
     "commands.importing": ("import_predictions",),
-    "commands.recommend": ("recommend",),
+    "commands.recommend": ("load_model", "recommend"),
     "results.results": ("Results",),
     "commands.run": ("ModelsFailed", "run"),
     "commands.sweep": ("sweep",),

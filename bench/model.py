@@ -108,6 +108,8 @@ class Recommender(ABC):
     """Any of INPUTS. All but the text is withheld unless it is named here. `live` includes `showings`."""
     needs_text: bool = True
     """False if a model with the input `text` also does without it."""
+    needs_showings: bool = False
+    """True if a model with the input `live` cannot run on a log that holds only clicks."""
 
     def __init__(self, config: Any = None, seed: int = 0) -> None:
         self.config: Any = self.Config() if config is None else config
@@ -165,7 +167,7 @@ class Recommender(ABC):
         return None
 
 
-_GIVEN = ("config", "seed", "inputs", "needs_text")
+_GIVEN = ("config", "seed", "inputs", "needs_text", "needs_showings")
 
 
 def shards_of(rows: Ragged, size: int) -> list[np.ndarray]:

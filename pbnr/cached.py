@@ -17,6 +17,7 @@ from bench.data.ragged import Ragged
 from bench.data.splits import Split
 from bench.device import matmul_flops
 from bench.model import NameOrPath, Range, Recommender, Settings, shards_of
+from bench.text.languages import ENGLISH_ENCODER
 from bench.text.sentences import sentence_vectors, typical_rows
 from bench.text.similarity import centred, compare, distilled, soft_maximum
 from pbnr.backbones.fast_t5 import answers_of
@@ -42,7 +43,7 @@ class CachedSettings(AnswerSettings):
     """The latest clicks that the decoder attends to."""
     decoder_layers: PositiveInt = 1
     """The lowest layers of T5's decoder that are kept."""
-    teacher: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
+    teacher: NameOrPath = ENGLISH_ENCODER
     """A sentence encoder that T5's vectors are fitted to, for the similarity. Scoring does not use it. "" for none."""
     parts: Literal["both", "decoder", "similarity"] = "both"
     """What makes up the logit, for ablations."""

@@ -47,6 +47,7 @@ class PopularityAwareClicks(AttendedClicks):
 
     version = 1
     inputs = frozenset({"live"})
+    needs_showings = True
 
     class Config(HeadSettings, RateSettings):
         pass
@@ -68,6 +69,7 @@ class PopularityGate(Scorer):
     version = 1
     Config = RateSettings
     inputs = frozenset({"live"})
+    needs_showings = True
 
     def __init__(self, config: Any, sizes: Sizes) -> None:
         super().__init__(config, sizes)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bench.cli import data, exchange, models, running, showing, upkeep
+from bench.cli import data, exchange, models, recommending, running, showing, upkeep
 from bench.errors import BenchError, explain, printable
 
 
@@ -52,6 +52,6 @@ def main(debug: bool) -> None:
     logger.setLevel(logging.DEBUG if debug else logging.INFO)
 
 
-for _module in (data, exchange, models, running, showing, upkeep):
+for _module in (data, exchange, models, recommending, running, showing, upkeep):
     for _command in _module.COMMANDS:
         main.add_command(_command)

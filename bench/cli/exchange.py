@@ -50,7 +50,7 @@ def import_(
     test_sample: int | None,
     results: str | None,
 ) -> None:
-    """Add another tool's predictions as a row: prediction.txt, its zip, or a scores file."""
+    """Add another tool's predictions as a row: a submission, or a table of scores or ranks."""
     import bench
     from bench.execution.experiment import Experiment
     from bench.report.leaderboards import overview

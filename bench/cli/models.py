@@ -1,15 +1,12 @@
 """Commands about single models."""
 
 import json
-import logging
 from typing import Any
 
 import click
 
 from bench.cli import options
 from bench.errors import printable
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -55,29 +52,4 @@ def audit(context: click.Context, model: str, **arguments: Any) -> None:
     context.exit(any(finding.problem for finding in findings))
 
 
-@click.command()
-@click.option("--model", required=True, metavar="NAME")
-@click.option("--user", metavar="ID", help="Start from this user's history.")
-@click.option("--read", multiple=True, metavar="HEADLINE", help="Add to the history; `sports: Title` gives a section.")
-@click.option(
-    "--candidate", "candidates", multiple=True, metavar="HEADLINE", help="Rank these, not the latest articles."
-)
-@click.option("--want", metavar="WISH", help="diverse or similar, for PBNR.")
-@click.option("--interests", default="", metavar="A,B", help="Categories for PBNR's profile.")
-@click.option("--top", type=options.POSITIVE, default=10, show_default=True, metavar="N")
-@click.option("--show-prompt", is_flag=True, help="Print what PBNR was given.")
-@options.results
-def recommend(model: str, interests: str, show_prompt: bool, results: str | None, **arguments: Any) -> None:
-    """Rank articles for a user, or for headlines that you type."""
-    import bench
-
-    stored, wanted = bench.Results(results), [name.strip() for name in interests.split(",") if name.strip()]
-    for rank, item in enumerate(bench.recommend(model, interests=wanted, results=stored, **arguments), 1):
-        score = f"{item.score:8.3f}" if item.p_yes is None else f"P(yes) {item.p_yes:.3f}"
-        prompt = f"\n      {item.prompt}" if show_prompt and item.prompt else ""
-        click.echo(printable(f"{rank:3}. {score}  {item.id:8} {item.category:12} {item.title}{prompt}"))
-    if stored.split.synthetic:
-        log.info("This model was fitted on synthetic data.")
-
-
-COMMANDS = [models, audit, recommend]
+COMMANDS = [models, audit]

@@ -75,11 +75,19 @@ def linker(planner: Planner, rows: list[Row], execution: Execution) -> Linker:
 
 
 def runnable(rows: list[Row], split: SplitRecord) -> list[Row]:
-    """Without article text, models that read it are left out, with the reason."""
-    unable = [row.name for row in rows if not split.has_text and row.needs_text]
-    if unable:
-        reason = f"{', '.join(unable)}: these read article text, and the data has no articles file."
-        if len(unable) == len(rows):
-            raise BenchError(f"Cannot run {reason}")
+    """Models that need what the data lacks are left out, with the reason."""
+    lacking = {
+        "read article text, and the data has no articles file with titles": [
+            row.name for row in rows if row.needs_text and not split.has_text
+        ],
+        "need showings, and the log holds only clicks": [
+            row.name for row in rows if row.needs_showings and not split.has_showings
+        ],
+    }
+    reasons = [f"{', '.join(names)}: these {reason}." for reason, names in lacking.items() if names]
+    able = [row for row in rows if not any(row.name in names for names in lacking.values())]
+    if reasons and not able:
+        raise BenchError(f"Cannot run {' '.join(reasons)}")
+    for reason in reasons:
         log.warning("Skipping %s", reason)
-    return [row for row in rows if row.name not in unable]
+    return able

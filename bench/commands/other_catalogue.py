@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from bench.data.articles import FIELDS, Articles, find
 from bench.data.impressions import Impressions, click_log
+from bench.data.left_out import moved_left_out
 from bench.model import Recommender, checked_scores
 
 
@@ -31,7 +32,8 @@ def extended(articles: Articles) -> tuple[Articles, np.ndarray]:
 def moved(part: Impressions, articles: Articles, rows: np.ndarray) -> Impressions:
     history, candidates = (ragged.with_values(rows[ragged.values]) for ragged in (part.history, part.candidates))
     context = part.context.moved(rows, len(articles))
-    return replace(part, articles=articles, history=history, candidates=candidates, _context=context)
+    left_out = None if part.left_out is None else moved_left_out(part.left_out, rows)
+    return replace(part, articles=articles, history=history, candidates=candidates, left_out=left_out, _context=context)
 
 
 def catalogue_dependence(model: Recommender, impressions: Impressions) -> str | None:

@@ -16,9 +16,9 @@ from bench.data import downloads
 from bench.data.hashing import fingerprint, hash_rows, hash_strings, mix
 from bench.data.impressions import Impressions, click_log
 from bench.data.readers import locate
-from bench.data.readers.lines import File
-from bench.data.readers.mind_news import read_news
-from bench.data.sources import family_of, path_of, read_periods
+from bench.data.readers.mind import MindReader
+from bench.data.readers.reader import Reader
+from bench.data.sources import path_of, reader_of
 from bench.data.splits import content_of
 from bench.errors import BenchError
 from bench.evaluation.truth import Truth
@@ -26,6 +26,7 @@ from bench.execution.observer import Observer
 from bench.execution.shards import Shard, in_view
 from bench.files import key_of
 from bench.model import LIVE_INPUTS, Recommender
+from bench.text.languages import refuse_lost_text
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ def _score(
     other, asked, logged = _impressions(trained, question.data, model.inputs)
     if not other.labelled and question.blind_check:
         question.blind_check()
+    if "text" in model.inputs:
+        refuse_lost_text(trained.name, trained.job.config, other.articles)
     # A blend keeps the weights that validation chose.
     if question.refit and not trained.sources and type(model).fit is not Recommender.fit:
         del model
@@ -82,13 +85,13 @@ def _score(
             part = Shard(question.view, rows).scored(folder.unfinished, model, requests.take)
             scores[requests.candidates.slots(rows)] = part.scores
         folder.remove()
-    family = trained.split.family if question.data is None else family_of(period_of(question.data))
+    family = trained.split.family if question.data is None else _reader_of(question.data).family
     return Scored(Truth.of(other.without(["history", "user"])), scores, family, other.labelled)
 
 
-def period_of(data: str | Path) -> File:
+def _reader_of(data: str | Path) -> Reader:
     is_leaderboards = data in downloads.WITH_TEST_SET and not Path(data).exists()
-    return locate.latest_period(downloads.fetch(str(data), test_set=True) if is_leaderboards else path_of(data))
+    return reader_of(downloads.fetch(str(data), test_set=True) if is_leaderboards else path_of(data))
 
 
 def _impressions(
@@ -98,26 +101,21 @@ def _impressions(
     if data is None:
         split = trained.experiment.split
         return split.test, split.test, [split.train, split.validation, split.stream]
-    period = period_of(data)
-    if family_of(period) == "mind" and is_other_release(trained, read_news([period / "news.tsv"])):
-        log.warning("This is another release, whose ids mean other articles and users. All count as new to the model.")
-        (other,) = _read([period])
-        return other, (asked := as_strangers(other)), [asked]
-    is_live = bool(LIVE_INPUTS.intersection(inputs))
-    periods = list(trained.experiment.source.periods) if is_live else []
-    if is_live and not periods:
-        raise BenchError("A live model that was fitted on a plain log cannot score other data.")
-    *known, other = _read([*periods, period])
-    # An impression that is in both counts once.
-    known = [piece for part in known for piece in _without(part.lean(inputs), other)]
-    return other, other, [*known, other]
-
-
-def _read(periods: list[File]) -> list[Impressions]:
-    parts, notes = read_periods(periods)
-    for note in notes:
+    reader, is_live = _reader_of(data), bool(LIVE_INPUTS.intersection(inputs))
+    is_foreign = isinstance(reader, MindReader) and is_other_release(
+        trained, reader.articles([locate.latest_period(reader.path)])
+    )
+    needs_run = (is_live or reader.builds_histories) and not is_foreign
+    further = reader.read_further(trained.experiment.source.reader if needs_run else None)
+    other = further.impressions
+    for note in further.notes:
         log.warning("%s", note)
-    return parts
+    if is_foreign:
+        log.warning("This is another release, whose ids mean other articles and users. All count as new to the model.")
+        return other, (asked := as_strangers(other)), [asked]
+    # An impression that is in both counts once.
+    known = [piece for part in further.known if is_live for piece in _without(part.lean(inputs), other)]
+    return other, other, [*known, other]
 
 
 def _without(part: Impressions, other: Impressions) -> list[Impressions]:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from bench.commands.trained import Trained
 from bench.data.articles import Articles, find
 from bench.data.impressions import Impressions
-from bench.data.readers.mind_news import read_news
-from bench.data.sources import Source, family_of
+from bench.data.readers.mind import MindReader
+from bench.data.sources import Source
 from bench.errors import BenchError
 
 _MOST_EDITED = 0.1
@@ -27,9 +27,8 @@ def _conflicts(ids: pa.Array, column: pa.Array, other_ids: pa.Array, other_colum
 def is_other_release(trained: Trained, articles: Articles) -> bool:
     """By the run's titles or, if its data has gone, by the categories that the results hold."""
     try:
-        periods = Source.find(trained.split.options.data).periods
-        if periods and family_of(periods[0]) == "mind":
-            known = read_news([period / "news.tsv" for period in periods])
+        if isinstance(reader := Source.find(trained.split.options.data).reader, MindReader):
+            known = reader.articles(reader.periods)
             return _conflicts(known.ids, known.title, articles.ids, articles.title)
     except (BenchError, OSError):
         pass

@@ -1,23 +1,26 @@
-"""`bench recommend`: a trained model's ranking for one reader, as of the end of the data."""
+"""`bench recommend`: a fitted model's lists for one reader or many, as of the end of the data."""
 
-from collections.abc import Sequence
+import logging
+import weakref
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bench.commands.other_catalogue import catalogue_dependence
+from bench.commands.desk import Desk, Given, Question
 from bench.commands.trained import Trained
-from bench.data.articles import Articles, find
-from bench.data.impressions import Impressions, Requests, click_log
-from bench.data.ragged import Ragged
-from bench.errors import BenchError, refuse_unknown, unknown
-from bench.evaluation.ranking import best_first
-from bench.model import checked_scores
+from bench.data.articles import find
+from bench.errors import BenchError, refuse_unknown
 from bench.results.results import Results
 
+log = logging.getLogger(__name__)
 WANTS = ("diverse", "similar")
-POOL = 200
+_PAIRS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -30,115 +33,109 @@ class Recommendation:
     prompt: str | None
 
 
-@dataclass(frozen=True)
-class _Question:
-    user: str | None
-    read: list[str]
-    candidates: list[str]
-    want: str | None
-    interests: list[str]
+class FittedModel:
+    """A row's model with its data, kept in a process of its own until `close`, or the end of a `with` block."""
 
+    def __init__(self, trained: Trained) -> None:
+        with ExitStack() as exits:
+            self._sources = {name: exits.enter_context(FittedModel(one)) for name, one in trained.sources.items()}
+            self._host = exits.enter_context(trained.model.hosting())
+            self._host.hold(Desk, trained)
+            self._exits = exits.pop_all()
+        self.close = weakref.finalize(self, self._exits.close)
 
-def _with_typed(articles: Articles, headlines: Sequence[str]) -> Articles:
-    """Add headlines at the end. `sports: Some title` names a known category or subcategory first."""
-    parents = dict(zip(articles.subcategory.to_pylist(), articles.category.to_pylist(), strict=True))
-    parents |= {category: category for category in articles.category_names.to_pylist()}
-    rows = []
-    for number, headline in enumerate(headlines, 1):
-        section, colon, title = headline.partition(":")
-        section, title = (
-            (section.strip().lower(), title) if colon and section.strip().lower() in parents else ("", headline)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, method: Any, *arguments: Any) -> Any:
+        if not self.close.alive:
+            raise BenchError("This model has been closed. Load it again.")
+        try:
+            return self._host.call(method, *arguments)
+        except KeyboardInterrupt as stop:  # its answer is still to come, and would be taken for the next one's
+            self.close.detach()
+            self._exits.__exit__(KeyboardInterrupt, stop, None)
+            raise
+
+    @cached_property
+    def users(self) -> pa.Array:
+        """The id of every reader in the data."""
+        return self._call(Desk.readers)
+
+    def _given(self, question: Question) -> Given:
+        return {name: one._call(Desk.scores, question, one._given(question)) for name, one in self._sources.items()}
+
+    def _best(self, question: Question, top: int, in_full: bool) -> pa.Table:
+        if top < 1:
+            raise BenchError("A list needs a length of 1 or more.")
+        refuse_unknown("wish", [question.want] if question.want else [], WANTS)
+        users = question.users
+        strangers = users.filter((find(users, self.users) < 0) & np.asarray(pc.not_equal(users, "")))
+        if len(strangers):
+            which = repr(strangers[0].as_py()) + (f" and {len(strangers) - 1:,} more" if len(strangers) > 1 else "")
+            log.warning("The data does not know the reader %s, who will count as new.", which)
+        offered = self._call(Desk.pool_size) if question.candidate_ids is None else len(question.candidate_ids)
+        size = max(1, _PAIRS_AT_ONCE // max(offered, 1))
+        parts = [
+            replace(question, users=pa.concat_arrays([users[at : at + size]])) for at in range(0, len(users) or 1, size)
+        ]
+        return pa.concat_tables([self._call(Desk.best, part, self._given(part), top, in_full) for part in parts])
+
+    def recommend(
+        self,
+        user: str | int | None = None,
+        *,
+        read: Sequence[str] = (),
+        candidates: Sequence[str] = (),
+        candidate_ids: Iterable[str | int] | None = None,
+        want: str | None = None,
+        interests: Sequence[str] = (),
+        top: int = 10,
+    ) -> list[Recommendation]:
+        """Rank for a user's history and the headlines `read`.
+
+        The choice is among typed `candidates` and the articles with `candidate_ids`, or else those shown last.
+        """
+        ids = None if candidate_ids is None else _ids(candidate_ids)
+        question = Question(
+            _ids(["" if user is None else user]), tuple(read), tuple(candidates), ids, want, tuple(interests)
         )
-        if not title.strip():
-            raise BenchError("A headline is empty.")
-        known = {"title": title.strip(), "category": parents.get(section, ""), "subcategory": section}
-        rows.append({"id": f"typed-{number}", "abstract": "", "entities": ""} | known)
-    table = articles.to_table()
-    return Articles.as_given(pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]))
+        return [_recommendation(**row) for row in self._best(question, top, in_full=True).to_pylist()]
+
+    def recommend_many(
+        self,
+        users: Iterable[str | int] | str = "all",
+        *,
+        candidate_ids: Iterable[str | int] | None = None,
+        want: str | None = None,
+        top: int = 10,
+    ) -> pa.Table:
+        """The columns `user_id`, `rank`, `article_id` and `score`, for some readers or `"all"`."""
+        asked = self.users if isinstance(users, str) and users == "all" else pc.unique(_ids(users))
+        ids = None if candidate_ids is None else _ids(candidate_ids)
+        return self._best(Question(asked, candidate_ids=ids, want=want), top, in_full=False)
 
 
-def _history_of(user: str, periods: Sequence[Impressions]) -> np.ndarray:
-    for period in reversed(periods):
-        if len(rows := np.flatnonzero(find(period.users, pa.array([user])) == 0)):
-            return period.history[int(rows[-1])]
-    raise BenchError(f"The data has no user {user!r}; its ids look like {periods[-1].users[0]}. Or type headlines.")
+def _ids(given: Iterable[str | int]) -> pa.Array:
+    return pa.array([str(one) for one in ([given] if isinstance(given, str) else given)], pa.string())
 
 
-def _lately_shown(period: Impressions) -> np.ndarray:
-    newest_first = period.take(slice(-10 * POOL, None)).candidates.values[::-1]
-    return newest_first[np.sort(np.unique(newest_first, return_index=True)[1])][:POOL]
+def _recommendation(
+    article_id: str, category: str, title: str, score: float, prompt: str | None = None, **_: object
+) -> Recommendation:
+    p_yes = float(np.exp(-np.logaddexp(0, -score))) if prompt else None
+    return Recommendation(article_id, category, title, score, p_yes, prompt)
 
 
-def recommend(
-    model: str,
-    *,
-    user: str | None = None,
-    read: Sequence[str] = (),
-    candidates: Sequence[str] = (),
-    want: str | None = None,
-    interests: Sequence[str] = (),
-    top: int = 10,
-    results: Results | None = None,
-) -> list[Recommendation]:
-    """Rank typed `candidates`, or else the articles shown last, for a user's history and the headlines `read`."""
-    if want is not None and want not in WANTS:
-        raise unknown("wish", want, WANTS)
-    question = _Question(user, list(read), list(candidates), want, list(interests))
-    return _ranked(Trained.find(results or Results(), model), question)[:top]
+def load_model(model: str, results: Results | None = None, seed: int | None = None) -> FittedModel:
+    """Load a row's fitted model and read its data, once for any number of questions."""
+    return FittedModel(Trained.find(results or Results(), model, seed))
 
 
-def _ranked(trained: Trained, question: _Question) -> list[Recommendation]:
-    """Wishes and interests are for the sources, if there are any."""
-    given = {name: {item.id: item.score for item in _ranked(one, question)} for name, one in trained.sources.items()}
-    return trained.use(_answer, replace(question, want=None, interests=[]) if given else question, given)
-
-
-def _answer(trained: Trained, question: _Question, given: dict[str, dict[str, float]]) -> list[Recommendation]:
-    model, fitted = trained.name, trained.load()
-    user, read, candidates, interests = question.user, question.read, question.candidates, question.interests
-    fitted = fitted.steered(question.want) if question.want else fitted
-    if interests and "profile" not in fitted.inputs:
-        raise BenchError(f"{model} takes no interests. Use a model with a profile, such as pbnr-2-1.")
-    dataset = trained.experiment.dataset
-    known, articles = len(dataset.train.articles), dataset.train.articles
-    if read or candidates:
-        if "text" not in fitted.inputs and not given:
-            raise BenchError(f"{model} does not read text, so typed headlines would mean nothing to it.")
-        if problem := catalogue_dependence(fitted, dataset.dev):
-            raise BenchError(f"{model} cannot rank new articles: {problem}")
-        articles = _with_typed(articles, [*read, *candidates])
-    past = _history_of(user, (dataset.train, dataset.dev)) if user else np.zeros(0, np.int32)
-    history = np.concatenate([past, known + np.arange(len(read))])
-    pool = (
-        known + len(read) + np.arange(len(candidates))
-        if candidates
-        else np.setdiff1d(_lately_shown(dataset.dev), history)
-    )
-    if not len(pool):
-        return []
-    requests = Requests(
-        articles=articles,
-        ids=pa.array(["recommend"]),
-        users=pa.array([user or ""]),
-        times=dataset.dev.times[-1:] + 1,
-        history=Ragged.from_matrix(history[None]),
-        candidates=Ragged.from_matrix(pool[None]),
-    ).seen_by(fitted.inputs, click_log(dataset.train, dataset.dev))
-    ids = articles.ids.take(pool).to_pylist()
-    requests = requests.with_scores({name: np.array([by_id[one] for one in ids]) for name, by_id in given.items()})
-    if interests:
-        refuse_unknown("category", interests, [name for name in articles.category_names.to_pylist() if name])
-        codes = find(pa.array(interests), articles.category_names)
-        requests = replace(requests, profile=Ragged.from_matrix(codes[None]))
-    scores, prompts = checked_scores(fitted, requests), fitted.explain(requests)
-    return [
-        Recommendation(
-            id=ids[at],
-            category=articles.category[pool[at]].as_py(),
-            title=articles.title[pool[at]].as_py(),
-            score=float(scores[at]),
-            p_yes=float(np.exp(-np.logaddexp(0, -scores[at]))) if prompts else None,
-            prompt=prompts[at] if prompts else None,
-        )
-        for at in best_first(requests.candidates.with_values(scores), requests.pair_hashes(0))
-    ]
+def recommend(model: str, *, results: Results | None = None, **question: Any) -> list[Recommendation]:
+    """One question, with the keywords of `FittedModel.recommend`."""
+    with load_model(model, results) as fitted:
+        return fitted.recommend(**question)

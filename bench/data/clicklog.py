@@ -31,6 +31,13 @@ class Stream:
     """None where clicks are unknown."""
     history: Ragged
     context: Context | None = None
+    was_shown: bool = True
+    """False in a log of clicks, whose lists hold only those."""
+
+    @staticmethod
+    def of_clicks(times: np.ndarray, users: pa.Array, clicks: Ragged, history: Ragged | None = None) -> "Stream":
+        labels = np.ones(len(clicks.values), np.int8)
+        return Stream(times, users, clicks, labels, history or Ragged.empty(len(times)), was_shown=False)
 
     def lists(self, kind: str) -> Ragged:
         """Per impression, the articles of its `clicks`, its `shows` or its `pages`."""
@@ -63,12 +70,16 @@ class ClickLog:
         """The hashes put a reader's clicks of one second in an order that no catalogue can change."""
         self._streams, self._hashes = [stream for stream in streams if len(stream.times)], article_hashes
         self._origin = min((int(stream.times.min()) for stream in self._streams), default=0)
+        self.has_showings = all(stream.was_shown for stream in streams)
         self._audiences: dict[str, Audience] = {}
         self._tastes: dict[str, np.ndarray] = {}
 
     @cached_property
     def without_clicks(self) -> "ClickLog":
-        return ClickLog([replace(stream, labels=None) for stream in self._streams], self._hashes)
+        """The lists of a log of clicks would tell them, so nothing is left of those."""
+        blind = ClickLog([replace(one, labels=None) for one in self._streams if one.was_shown], self._hashes)
+        blind.has_showings = self.has_showings
+        return blind
 
     def _by_article(self, clicked: bool, weights: np.ndarray | None = None) -> Events:
         labels = [stream.labels for stream in self._streams if stream.labels is not None]

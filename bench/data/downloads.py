@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bench.data.readers.lines import open_zip
+from bench.data.readers.files import open_zip
 from bench.errors import BenchError
 from bench.files import cache_folder, write_text
 

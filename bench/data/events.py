@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.data.ragged import offsets_of, pair_keys, places_in
+from bench.data.ragged import offsets_of, pair_keys, places_in, searched
 
 _SECONDS = (1 << 32) - 1
 """The span that a key has room for: 136 years."""
@@ -28,7 +28,7 @@ class Events:
 
     def end(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The place after the group's last event from strictly before the time."""
-        return np.searchsorted(self.keys, self.keys_of(groups, times, self._origin))
+        return searched(self.keys, self.keys_of(groups, times, self._origin))
 
     def before(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self.end(groups, times) - self.start(groups)

@@ -13,6 +13,7 @@ from bench.data.articles import Articles
 from bench.data.clicklog import ClickLog, Stream
 from bench.data.context import Context
 from bench.data.hashing import hash_pairs, hash_strings
+from bench.data.left_out import left_out_clicks
 from bench.data.live import Live
 from bench.data.ragged import Ragged, Rows, read_only, rows_of
 from bench.data.tags import profile_of
@@ -156,6 +157,8 @@ class Impressions(Requests):
     file_positions: np.ndarray
     staged: np.ndarray | None = None
     """Marks impressions that were made up for a test set, and never shown to anyone."""
+    left_out: pa.Array | None = None
+    """Only where the non-clicks were drawn: per impression, the clicks after it that make none of their own."""
 
     @staticmethod
     def concatenate(parts: list["Impressions"]) -> "Impressions":
@@ -171,6 +174,7 @@ class Impressions(Requests):
             labels=np.concatenate([part.labels for part in parts]),
             file_rows=np.arange(sum(map(len, parts))),
             file_positions=np.concatenate([part.file_positions for part in parts]),
+            left_out=None if parts[0].left_out is None else pa.concat_arrays([part.left_out for part in parts]),
             _context=Context.concatenate(contexts) if len(contexts) == len(parts) else None,
         )
 
@@ -193,6 +197,7 @@ class Impressions(Requests):
             file_rows=self.file_rows[rows],
             file_positions=self.candidates.with_values(self.file_positions).take(rows).values,
             staged=None if self.staged is None else self.staged[rows],
+            left_out=None if self.left_out is None else rows_of(self.left_out, rows),
         )
 
     def sample(self, size: int | None) -> Self:
@@ -210,9 +215,19 @@ def is_judgeable(labels: Ragged) -> np.ndarray:
 
 def click_log(*parts: Impressions) -> ClickLog:
     """Showings go on where the labels stop."""
-    real = [part if part.staged is None else part.take(np.flatnonzero(~part.staged)) for part in parts]
-    streams = [
-        Stream(one.times, one.users, one.candidates, one.labels if one.labelled else None, one.history, one._context)
-        for one in real
-    ]
+    streams = [stream for part in parts for stream in streams_of(part)]
     return ClickLog(streams, parts[0].articles.id_hashes if parts else None)
+
+
+def streams_of(part: Impressions) -> list[Stream]:
+    """What really happened: no list that was made up for a test set, and of drawn lists only the clicks."""
+    if part.staged is not None:
+        part = part.take(np.flatnonzero(~part.staged))
+    if part.left_out is None:
+        labels = part.labels if part.labelled else None
+        return [Stream(part.times, part.users, part.candidates, labels, part.history, part._context)]
+    others = left_out_clicks(part.left_out)
+    return [
+        Stream.of_clicks(part.times, part.users, part.clicks, part.history),
+        Stream.of_clicks(others.times, others.users, Ragged.from_matrix(others.articles[:, None])),
+    ]

@@ -70,6 +70,17 @@ class Live:
         self._require("live", "Live clicks")
         return self._log
 
+    @property
+    def has_showings(self) -> bool:
+        """False for a log of clicks."""
+        return self._log.has_showings
+
+    @property
+    def _show_log(self) -> ClickLog:
+        if not self.has_showings:
+            raise BenchError("It needs showings, and this log holds only clicks.")
+        return self._log
+
     @cached_property
     def _readers(self) -> np.ndarray:
         self._require("user", "A reader's own signals")
@@ -81,15 +92,15 @@ class Live:
 
     @cached_property
     def _shows(self) -> _Lookup:
-        return self._lookup(self._log.shows, self._candidates.values)
+        return self._lookup(self._show_log.shows, self._candidates.values)
 
     @cached_property
     def _weighted_shows(self) -> _Lookup:
-        return self._lookup(self._log.weighted_shows, self._candidates.values)
+        return self._lookup(self._show_log.weighted_shows, self._candidates.values)
 
     @cached_property
     def _own_shows(self) -> _Lookup:
-        readers, events = self._candidates.spread(self._readers), self._log.own_shows
+        readers, events = self._candidates.spread(self._readers), self._show_log.own_shows
         return self._lookup(events, events.groups(readers, self._candidates.values))
 
     @cached_property
@@ -114,6 +125,14 @@ class Live:
     def since_shown(self) -> np.ndarray:
         """Hours since it was last shown to anyone; infinite if never."""
         return self._shows.since_last()
+
+    def since_first_click(self) -> np.ndarray:
+        """Hours since anyone first clicked it; 0 if nobody has."""
+        return self._clicks.hours_since(self._clicks.starts, 0.0)
+
+    def since_click(self) -> np.ndarray:
+        """Hours since anyone last clicked it; infinite if never."""
+        return self._clicks.since_last()
 
     def popular(self, percentile: float) -> np.ndarray:
         """Whether the click count is above that percentile of the articles clicked so far."""
@@ -151,9 +170,17 @@ class Live:
 
     def clicks_after(self, earlier: Ragged, hours: float | None = None) -> np.ndarray:
         """How often any reader clicked the candidate next after one of the request's `earlier` articles."""
+        return self._steps(earlier, hours, backwards=False)
+
+    def clicks_before(self, later: Ragged, hours: float | None = None) -> np.ndarray:
+        """How often any reader clicked one of the request's `later` articles next after the candidate."""
+        return self._steps(later, hours, backwards=True)
+
+    def _steps(self, others: Ragged, hours: float | None, backwards: bool) -> np.ndarray:
         steps, shown = self._click_log.steps, self._candidates
-        pairs = earlier.take(shown.owners)
-        groups = steps.groups(pairs.values, pairs.spread(shown.values))
+        pairs = others.take(shown.owners)
+        ends = (pairs.values, pairs.spread(shown.values))
+        groups = steps.groups(*(reversed(ends) if backwards else ends))
         known = pairs.with_values(groups).filter(groups >= 0)
         return known.sum(_Lookup(steps, known.values, known.spread(shown.spread(self._times))).total(hours))
 
@@ -167,4 +194,5 @@ class Live:
             self._require(name, f"Audiences of {of}")
         vectors, (histories, places) = np.asarray(vectors, np.float32), self._history.distinct()
         own = tastes_of(histories, vectors)[:, places]
-        return self._log.audience(of).likeness(self._log.tastes(vectors), own, self._candidates, self._times)
+        log = self._show_log if of == "shows" else self._log
+        return log.audience(of).likeness(log.tastes(vectors), own, self._candidates, self._times)

@@ -37,11 +37,20 @@ def pair_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     return major.astype(np.int64, copy=False) << 32 | minor
 
 
+def searched(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Like `searchsorted`. In a large array it pays to ask in order, since the search then stays in the cache."""
+    if len(ordered) < 1 << 18:
+        return np.searchsorted(ordered, wanted)
+    order, places = np.argsort(wanted), np.empty(len(wanted), np.int64)
+    places[order] = np.searchsorted(ordered, wanted[order])
+    return places
+
+
 def places_in(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each wanted number stands among the sorted ones, or -1."""
     if not len(ordered):
         return np.full(len(wanted), -1)
-    places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    places = searched(ordered, wanted).clip(max=len(ordered) - 1)
     return np.where(ordered[places] == wanted, places, -1)
 
 
@@ -164,8 +173,8 @@ class Ragged:
             start, stop, _ = rows.indices(len(self))
             offsets = self.offsets[start : stop + 1]
             return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
-        # Arrow copies run by run, without an index as large as the result.
-        return Ragged.from_arrow(self.to_arrow().take(rows))
+        rows = np.asarray(rows, np.int64)
+        return self._cut(starts := self.offsets[rows], self.offsets[rows + 1] - starts)
 
     def filter(self, keep: np.ndarray) -> "Ragged":
         """Only the values marked in `keep`; every row stays."""
@@ -179,8 +188,7 @@ class Ragged:
         return self._cut(self.offsets[1:] - lengths, lengths)
 
     def _cut(self, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
-        slots = Ragged.ranges(starts, lengths)
-        return slots.with_values(self.values[slots.values])
+        return Ragged.from_lengths(stretches(self.values, starts, lengths), lengths)
 
     def followed_by(self, other: "Ragged") -> "Ragged":
         """Each row, and then the other's row."""
@@ -212,6 +220,15 @@ class Ragged:
         """An Arrow list array of the values, or of the `names` that they index."""
         values = pa.array(self.values) if names is None else names.take(self.values)
         return pa.LargeListArray.from_arrays(self.offsets, values)
+
+
+def stretches(pool: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """These parts of the pool, end to end. The index is made in pieces that fit the processor's cache."""
+    found, done = np.empty(lengths.sum(), pool.dtype), 0
+    for chunk in chunks_of(lengths, 1 << 16) if len(found) > 1 << 16 else [slice(None)]:
+        slots = Ragged.ranges(starts[chunk], lengths[chunk]).values
+        found[done : (done := done + len(slots))] = pool[slots]
+    return found
 
 
 Column = TypeVar("Column", Ragged, np.ndarray, pa.Array)

@@ -1,24 +1,22 @@
 """What `--data` may name, and which reader opens it."""
 
-import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
+from bench.content import package_key
 from bench.data import downloads, simulate
-from bench.data.impressions import Impressions
-from bench.data.readers import locate
-from bench.data.readers.ebnerd import read_ebnerd
-from bench.data.readers.lines import File
-from bench.data.readers.mind_behaviors import read_behaviors
-from bench.data.readers.mind_news import read_news
-from bench.data.readers.plain import read_plain, table_in
+from bench.data.readers.files import matching, on_disk
+from bench.data.readers.reader import Reader
 from bench.data.splits import Dataset
 from bench.errors import BenchError, unknown
 from bench.files import cache_folder, key_of, stamp
+from bench.plugins import installed
 from bench.sealing import checksum
 
+_OUR_READERS = ("xmind", "ebnerd", "mind", "log")
+"""From the most particular to the one that takes any table. Other packages' readers are asked before them."""
 DEMO = "demo"
 
 
@@ -38,30 +36,22 @@ def path_of(data: str | Path) -> Path:
     path = Path(data).expanduser()
     if data in downloads.RELEASES and not path.exists():
         return downloads.fetch(str(data))
-    if not path.exists():
+    if not path.exists() and not matching(path):
         error = unknown("dataset", str(data), [DEMO, *downloads.RELEASES])
         raise BenchError(f"There is no file or folder {path}. {error}")
     return path.resolve()
 
 
-def family_of(period: File) -> str:
-    return "ebnerd" if (period / "behaviors.parquet").is_file() else "mind"
-
-
-def read_periods(folders: list[File]) -> tuple[list[Impressions], list[str]]:
-    """MIND or EB-NeRD periods over one catalogue, and the readers' notes."""
-    if family_of(folders[0]) == "ebnerd":
-        return read_ebnerd(folders)
-    for file in (folder / name for folder in folders for name in ("news.tsv", "behaviors.tsv")):
-        if not file.is_file():
-            raise BenchError(f"{file} is missing.")
-    articles = read_news([folder / "news.tsv" for folder in folders])
-    read = [read_behaviors(folder / "behaviors.tsv", articles) for folder in folders]
-    return [impressions for impressions, _ in read], [note for _, notes in read for note in notes]
-
-
-def is_synthetic(period: File) -> bool:
-    return (period / simulate.MARKER).is_file()
+def reader_of(path: Path) -> Reader:
+    points = installed("readers")
+    for name in (*sorted(points.keys() - set(_OUR_READERS)), *_OUR_READERS):
+        if reader := points[name].load().find(path):
+            assert isinstance(reader, Reader)
+            return reader
+    raise BenchError(
+        f"{path} holds no data that can be read. It needs train/ beside dev/ or valid/, as MIND and EB-NeRD have, "
+        "or a log as CSV, JSON lines or Parquet."
+    )
 
 
 @dataclass(frozen=True)
@@ -71,37 +61,23 @@ class Source:
     name: str
     argument: str
     """What finds it again from any folder."""
-    log: Path | None
-    periods: tuple[File, ...]
+    reader: Reader
 
     @staticmethod
     def find(data: str | Path) -> "Source":
-        path = path_of(data)
-        named = data == DEMO or (data in downloads.RELEASES and not Path(data).exists())
-        name, argument = (str(data), str(data)) if named else (path.name.removesuffix(".zip"), str(path))
-        log = path if path.suffix in (".csv", ".parquet") else table_in(path, "impressions")
-        if log == path:
-            name = path.parent.name
-        return Source(name, argument, log, () if log else locate.train_and_dev(path))
+        reader = reader_of(path := path_of(data))
+        is_named = data == DEMO or (data in downloads.RELEASES and not Path(data).exists())
+        return Source(str(data), str(data), reader) if is_named else Source(reader.name, str(path), reader)
 
     def stamp(self) -> str:
-        """Changes whenever a file that would be read does."""
-        files: set[Path] = set()
-        for period in self.periods:
-            if isinstance(period, zipfile.Path):
-                files.add(Path(str(period.root.filename)))
-            else:
-                files.update(period.iterdir(), period.parent.glob("articles.*"))
-        if self.log:
-            files.update([self.log], self.log.parent.glob("articles.*"))
-        return key_of([(str(file), stamp(file)) for file in sorted(files) if file.is_file()])
+        """Changes whenever a file that would be read does, or another package's reader."""
+        files, package = sorted(set(map(on_disk, self.reader.files()))), type(self.reader).__module__.partition(".")[0]
+        return key_of([(str(file), stamp(file)) for file in files if file.is_file()], package_key(package))
 
     def read(self) -> Dataset:
-        (train, dev), notes = read_plain(self.log) if self.log else read_periods(list(self.periods))
-        family = family_of(self.periods[0]) if self.periods else "mind"
-        return Dataset(self.name, train, dev, any(map(is_synthetic, self.periods)), tuple(notes), family)
+        return replace(self.reader.read(), name=self.name)
 
 
 def load(data: str | Path = DEMO) -> Dataset:
-    """Read `demo`, a release such as `mind-small` or `ebnerd-demo`, or a path to MIND, EB-NeRD or a plain log."""
+    """Read `demo`, a release such as `mind-small` or `ebnerd-demo`, or a path to MIND, EB-NeRD or a log."""
     return Source.find(data).read()

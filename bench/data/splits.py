@@ -1,15 +1,17 @@
 """Cutting a dataset into train, validation and test."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from bench.data.articles import Articles
 from bench.data.clicklog import ClickLog
 from bench.data.hashing import fingerprint
 from bench.data.impressions import Impressions, click_log
+from bench.data.left_out import left_out_clicks
 from bench.errors import BenchError, unknown
 
 SPLITS = ("default", "paper")
@@ -22,13 +24,17 @@ def moment(seconds: int) -> str:
 
 def _content(part: Impressions) -> str:
     labels = part.labels if part.labelled else None
-    return fingerprint(part.ids, part.users, part.times, part.history, part.candidates, labels)
+    others = [] if part.left_out is None else vars(left_out_clicks(part.left_out)).values()
+    return fingerprint(part.ids, part.users, part.times, part.history, part.candidates, labels, *others)
+
+
+def _catalogue(articles: Articles) -> list[pa.Array]:
+    return [column.combine_chunks() for column in articles.to_table().columns]
 
 
 def content_of(*parts: Impressions) -> str:
     """A name for some periods and their catalogue."""
-    catalogue = [column.combine_chunks() for column in parts[0].articles.to_table().columns]
-    return fingerprint(*catalogue, *map(_content, parts))
+    return fingerprint(*_catalogue(parts[0].articles), *map(_content, parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +87,13 @@ class Split:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.training_fingerprint, _content(self.stream), self.test.ids)
+        translated = [] if self.test.articles is self.articles else _catalogue(self.test.articles)
+        return fingerprint(self.training_fingerprint, _content(self.stream), self.test.ids, *translated)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Two periods over one catalogue."""
+    """Two periods over the same articles, whose text differs only if one period is translated."""
 
     name: str
     train: Impressions
@@ -94,6 +101,8 @@ class Dataset:
     synthetic: bool = False
     notes: tuple[str, ...] = ()
     family: str = "mind"
+    caption: str = ""
+    """What every table must say about the data."""
 
     def __post_init__(self) -> None:
         if not self.train.labelled:
@@ -111,6 +120,7 @@ class Dataset:
             if not self.dev.labelled:
                 raise BenchError("The paper split validates on half of dev, which has no click labels.")
             train, (validation, stream) = self.train, _cut(self.dev, len(self.dev) // 2)
+            validation = replace(validation, articles=train.articles)
         else:
             (train, validation), stream = holding_out(self.train), self.dev
         return Split(train, validation, stream, stream.sample(test_sample))

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from bench.data.ragged import Ragged, Rows, offsets_of, read_only
+from bench.data.ragged import Ragged, Rows, offsets_of, read_only, stretches
 
-_VALUES_AT_ONCE = 1 << 22
+_VALUES_AT_ONCE = 1 << 20
 
 
 class Windows(Ragged):
@@ -48,11 +48,11 @@ class Windows(Ragged):
 
     @cached_property
     def values(self) -> np.ndarray:
-        return read_only(np.concatenate([self._pool[:0], *self.pieces()]))
+        return read_only(stretches(self._pool, self._begins, self.lengths))
 
     def pieces(self) -> Iterator[np.ndarray]:
         for chunk in self.chunks(_VALUES_AT_ONCE):
-            yield self._pool[Ragged.ranges(self._begins[chunk], self.lengths[chunk]).values]
+            yield stretches(self._pool, self._begins[chunk], self.lengths[chunk])
 
     def occurring(self) -> Iterator[np.ndarray]:
         """Each stretch of the pool once."""

@@ -71,7 +71,10 @@ class Coverage(SliceMetric):
 
     def totals(self, ranking: Ranking, inside: np.ndarray) -> np.ndarray:
         lists, articles = (ranking.top(self.k), ranking.impressions.candidates), len(ranking.impressions.article_ids)
-        return np.array([np.bincount(one.values[one.spread(inside)], minlength=articles) for one in lists], np.int32)
+        occurs = np.zeros((2, articles), np.int32)
+        for row, one in zip(occurs, lists, strict=True):
+            row[one.values[one.spread(inside)]] = 1
+        return occurs
 
     def value(self, totals: np.ndarray) -> float:
         listed, shown = np.count_nonzero(totals, axis=1)

@@ -151,8 +151,8 @@ class Ranking:
 
     def __init__(self, impressions: Judged, scores: np.ndarray) -> None:
         self.impressions, self.scores = impressions, scores
-        self._order = best_first(impressions.candidates.with_values(scores), impressions.tie_breaks)
         self._places: dict[int, Ragged] = {}
+        self._tops: dict[int, Ragged] = {}
         self._categories: dict[int, CategoryCounts] = {}
         self._values: dict[str, np.ndarray] = {}
 
@@ -163,8 +163,12 @@ class Ranking:
         return self._values[metric]
 
     @cached_property
+    def _order(self) -> np.ndarray:
+        return best_first(self.impressions.candidates.with_values(self.scores), self.impressions.tie_breaks)
+
+    @cached_property
     def ties(self) -> Ties:
-        return Ties.of(self.impressions.candidates.with_values(self.scores), self.impressions.labels, self._order)
+        return Ties.of(self.impressions.candidates.with_values(self.scores), self.impressions.labels)
 
     def places(self, k: int) -> Ragged:
         """Where the best k stand among the candidates, best first. Ties are broken alike for every model."""
@@ -174,8 +178,10 @@ class Ranking:
 
     def top(self, k: int) -> Ragged:
         """The best k articles."""
-        places = self.places(k)
-        return places.with_values(self.impressions.candidates.values[places.values])
+        if k not in self._tops:
+            places = self.places(k)
+            self._tops[k] = places.with_values(self.impressions.candidates.values[places.values]).read_only()
+        return self._tops[k]
 
     def categories(self, k: int) -> CategoryCounts:
         if k not in self._categories:

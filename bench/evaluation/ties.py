@@ -24,8 +24,8 @@ class Ties:
     """Per impression."""
 
     @staticmethod
-    def of(scores: Ragged, labels: np.ndarray, order: np.ndarray | None = None) -> "Ties":
-        order = best_first(scores) if order is None else order
+    def of(scores: Ragged, labels: np.ndarray) -> "Ties":
+        order = best_first(scores)
         ranked = scores.values[order]
         opens = np.ones(len(ranked) + 1, bool)
         opens[1:-1] = ranked[1:] != ranked[:-1]

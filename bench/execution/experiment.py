@@ -17,6 +17,7 @@ from bench.sealing import read_arrays, write_arrays
 from bench.store.folder import ROOT, Store
 from bench.store.records import DataOptions, SplitRecord
 from bench.store.sealed import Damaged
+from bench.text.languages import is_multilingual
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,9 @@ class Experiment:
             self.store.write_truth(self.split.fingerprint, truth)
             self.store_background()
             record = self._described(truth)
+            known = self.store.manifest().splits.get(record.fingerprint)
+            if known and known.multilingual != record.multilingual:  # an earlier release read them as English
+                self.store.vectors(record.fingerprint).unlink(missing_ok=True)
             self.store.add_split(record)
         for note in record.notes:
             log.warning("%s", note)
@@ -102,6 +106,9 @@ class Experiment:
             synthetic=self.dataset.synthetic,
             labelled=split.test.labelled,
             has_text=split.articles.has("title"),
+            has_showings=split.train.left_out is None,
+            multilingual=any(map(is_multilingual, (split.articles, split.test.articles))),
+            caption=self.dataset.caption,
             impressions=len(split.test),
             judged=int(truth.judgeable.sum()),
             sampled_from=len(split.stream) if len(split.test) < len(split.stream) else None,

@@ -27,6 +27,7 @@ from bench.state import NotSavable
 from bench.store.folder import Store
 from bench.store.records import Environment, FitRecord, FitReport, JobRecord
 from bench.store.sealed import Damaged, Sealed
+from bench.text.languages import refuse_lost_text
 
 log = logging.getLogger(__name__)
 Progress = Callable[[str, int, int], None]
@@ -148,6 +149,9 @@ class Worker:
 
     def _fit_or_load(self, progress: Progress = _silent) -> _Fitted:
         if self._fitted is None:
+            about = self.job.row.description
+            for articles in {self.split.articles, self.split.test.articles} if "text" in about.inputs else ():
+                refuse_lost_text(self.job.row.name, {key: about.config[key] for key in about.paths}, articles)
             with self.store.fit(self.job.fit_key).lock():
                 record = self._stored_fit()
                 self._fitted = self._load(record) if record else self._fit(progress)

@@ -40,6 +40,7 @@ class Description(Outline):
     """The settings whose type says that they may name a file or a pretrained model."""
     inputs: list[str]
     needs_text: bool
+    needs_showings: bool
     learns: bool
     depends_on: list[str]
     learns_from_scores: bool

@@ -45,6 +45,7 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
         paths=[key for key, field in fields.items() if _is_path(field)],
         inputs=[known for known in INPUTS if known in instance.inputs],
         needs_text="text" in instance.inputs and instance.needs_text,
+        needs_showings=instance.needs_showings or {"showings", "live"} & set(instance.inputs) == {"showings"},
         learns=kind.fit is not Recommender.fit,
         depends_on=(sources := _sources_of(instance, model)),
         learns_from_scores=bool(sources) and instance.learns_from_scores(),

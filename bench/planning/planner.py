@@ -84,7 +84,8 @@ class Planner:
         description, code = describe(reference, found.name, settings, self.demo)
         label, note = self._label(found, description, list(extra))
         section = "paper" if found.name in self.groups.get("paper", ()) else "other"
-        return Row(found.name, label, note, section, reference, description, code, tuple(found.lineage[:-1]))
+        bases, defaulted = tuple(found.lineage[:-1]), tuple(key for key in description.config if key not in settings)
+        return Row(found.name, label, note, section, reference, description, code, bases, defaulted=defaulted)
 
     def row_as_stored(self, name: str, record: RowRecord, job: JobRecord) -> Row:
         reference = ModelRef.find(str(record.model)).given_settings(job.config)

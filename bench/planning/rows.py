@@ -39,6 +39,8 @@ class Row:
     """The rows that it depends on, by the names that the model knows them by."""
     stored: RowRecord | None = None
     """The row that it was planned from, if it was not asked for."""
+    defaulted: tuple[str, ...] = ()
+    """The settings that nobody has set."""
 
     @property
     def upstream(self) -> "list[Row | FixedRow]":
@@ -61,6 +63,10 @@ class Row:
     @property
     def needs_text(self) -> bool:
         return any(about.needs_text for about in self._descriptions)
+
+    @property
+    def needs_showings(self) -> bool:
+        return any(about.needs_showings for about in self._descriptions)
 
     @property
     def learns_from_clicks(self) -> bool:

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from bench.errors import BenchError
+from bench.planning.describe import describe
 from bench.planning.planner import Planner
 from bench.planning.rows import FixedRow, Row
 from bench.store.folder import Store
 from bench.store.records import LEADERBOARD, RowRecord, SplitRecord
+from bench.text.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
 
 def stored_rows(store: Store, split: SplitRecord) -> dict[str, RowRecord]:
@@ -17,11 +19,22 @@ def stored_rows(store: Store, split: SplitRecord) -> dict[str, RowRecord]:
     return models | (splits[split.fingerprint].boards.get(LEADERBOARD, {}) if split.fingerprint in splits else {})
 
 
+def _multilingual(row: Row) -> Row:
+    """With the multilingual encoder wherever the English one is only the default."""
+    config = row.description.config
+    if not (swapped := {key: MULTILINGUAL_ENCODER for key in row.defaulted if config[key] == ENGLISH_ENCODER}):
+        return row
+    description, code = describe(row.model, row.name, config | swapped, demo=False)
+    note = f"{row.settings_note} Reads the titles with {MULTILINGUAL_ENCODER}, since they are not English."
+    return replace(row, description=description, code=code, settings_note=note.strip())
+
+
 class Linker:
     """A name is a row of this run, or else a stored row as it stands, or else a model that must run first."""
 
     def __init__(self, planner: Planner, rows: list[Row], store: Store, split: SplitRecord) -> None:
         self.planner, self.store, self.stored = planner, store, stored_rows(store, split)
+        self.multilingual = split.multilingual
         self.known: dict[str, Row | FixedRow] = {row.name: row for row in rows}
 
     def linked(self, row: Row, path: tuple[str, ...] = ()) -> Row:
@@ -31,7 +44,7 @@ class Linker:
         for name in row.description.depends_on:
             source = self._source(name, row)
             sources[name] = self.linked(source, (*path, row.name)) if isinstance(source, Row) else source
-        linked = replace(row, sources=sources)
+        linked = replace(_multilingual(row) if self.multilingual else row, sources=sources)
         fixed = [source.name for source in linked.upstream if isinstance(source, FixedRow)]
         if fixed and row.description.learns_from_scores:
             raise BenchError(

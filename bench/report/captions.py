@@ -23,7 +23,7 @@ def data_caption(split: SplitRecord, name: str | None = None) -> str:
         text += f" sampled from {split.sampled_from:,}"
     if split.labelled and (left_out := split.impressions - split.judged):
         text += f", of which {left_out:,} are left out for lacking a click or a non-click"
-    return text + "."
+    return f"{text}. {split.caption}".strip()
 
 
 def marks_caption(definition: Definition, reference_label: str | None, has_lower: bool) -> str:

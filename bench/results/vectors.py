@@ -18,8 +18,7 @@ from bench.isolation.processes import hosting
 from bench.sealing import read_arrays, write_arrays
 from bench.store.folder import Store
 from bench.store.records import SplitRecord
-
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+from bench.text.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
 
 def not_stored(what: str, store: Store) -> BenchError:
@@ -36,13 +35,13 @@ def titles_file(fingerprint: str) -> Path:
 def set_titles_aside(split: Split) -> None:
     rows = np.flatnonzero(split.test.article_mask())
     with replacing(titles_file(split.fingerprint)) as scratch:
-        pyarrow.parquet.write_table(pa.table({"row": rows, "title": split.articles.title.take(rows)}), scratch)
+        pyarrow.parquet.write_table(pa.table({"row": rows, "title": split.test.articles.title.take(rows)}), scratch)
 
 
-def _encode(titles: pa.Array) -> np.ndarray:
+def _encode(encoder: str, titles: pa.Array) -> np.ndarray:
     from bench.text.sentences import sentence_vectors
 
-    return sentence_vectors(ENCODER, titles)
+    return sentence_vectors(encoder, titles)
 
 
 def _computed(store: Store, split: SplitRecord) -> dict[str, np.ndarray]:
@@ -53,8 +52,10 @@ def _computed(store: Store, split: SplitRecord) -> dict[str, np.ndarray]:
     except (OSError, pa.ArrowException):
         raise not_stored("title vectors", store) from None
     logging.getLogger(__name__).info("Encoding %s titles, once, for ild and serendipity.", f"{len(titles):,}")
+    encoder = MULTILINGUAL_ENCODER if split.multilingual else ENGLISH_ENCODER
     with hosting(tidy=True) as host:
-        return {"rows": titles["row"].to_numpy(), "vectors": host.call(_encode, titles["title"].combine_chunks())}
+        vectors = host.call(_encode, encoder, titles["title"].combine_chunks())
+    return {"rows": titles["row"].to_numpy(), "vectors": vectors}
 
 
 def title_vectors(store: Store, split: SplitRecord) -> np.ndarray:

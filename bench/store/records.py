@@ -209,6 +209,10 @@ class SplitRecord(Record):
     synthetic: bool
     labelled: bool
     has_text: bool
+    has_showings: bool = True
+    multilingual: bool = False
+    """Whether its titles need other encoders than the English ones."""
+    caption: str = ""
     impressions: int
     judged: int
     sampled_from: int | None

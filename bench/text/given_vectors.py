@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from bench.data.articles import find
-from bench.data.readers.tabular import id_column, read_table
+from bench.data.readers.tables import read_table
 from bench.errors import BenchError
 from bench.files import stamp
 
@@ -21,8 +21,7 @@ def is_vector_file(encoder: str) -> bool:
 @lru_cache(maxsize=1)
 def _read(file: Path, _stamp: tuple[int, ...]) -> tuple[pa.Array, np.ndarray]:
     """The ids, and their unit vectors followed by the mean of those."""
-    table, where = read_table(file, ["article_id"])
-    ids = id_column(table, "article_id", where)
+    ids = read_table(file, ["article_id"]).ids("article_id")
     lists = [field.name for field in pyarrow.parquet.read_schema(file) if hasattr(field.type, "value_type")]
     if len(lists) != 1:
         raise BenchError(f"{file} needs article_id and one column of vectors, but has {len(lists)} columns of lists.")

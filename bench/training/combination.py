@@ -113,6 +113,7 @@ class Combination(TwoTower):
         self._parts: dict[str, Any] = self._chosen({role: getattr(self.config, role) for role in ROLES})
         self.reads = frozenset().union(*(part.reads for part in self._parts.values()))
         self.inputs = frozenset(self.inputs).union(*(part.inputs for part in self._parts.values()))
+        self.needs_showings = any(part.needs_showings for part in self._parts.values())
         if "user_vectors" in self.reads:
             self.inputs |= {"user"}
         if self.reads & {"words", "sentences", "states"} == {"sentences"} and is_vector_file(self.config.encoder):

@@ -17,6 +17,7 @@ class Part(nn.Module):
     """Any of `words`, `sentences`, `states` and `user_vectors`. Their settings come with them."""
     inputs: ClassVar[frozenset[str]] = frozenset()
     """What the model must be given beyond history and text, such as `user` or `live`."""
+    needs_showings: ClassVar[bool] = False
     earlier_names: ClassVar[dict[str, str]] = {}
     """How weights that an earlier release stored begin, and how they begin now."""
 

@@ -14,6 +14,7 @@ from bench.data.articles import Articles
 from bench.data.ragged import Ragged
 from bench.device import to_device
 from bench.model import NameOrPath, Settings
+from bench.text.languages import ENGLISH_ENCODER
 from bench.text.pretrained import tokenize
 from bench.text.sentences import article_vectors
 from bench.text.similarity import centred
@@ -23,11 +24,10 @@ from bench.training.sequences import Layout, Sequences
 
 ArticleField = Literal["title", "abstract", "category", "subcategory"]
 TEXTS, SECTIONS = ("title", "abstract"), ("category", "subcategory")
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class WordSettings(Settings):
-    words: NameOrPath = MINILM
+    words: NameOrPath = ENGLISH_ENCODER
     """A pretrained encoder's name or folder, or a GloVe text file."""
     word_size: PositiveInt = 300
     """An encoder's word vectors are reduced to this size by PCA."""
@@ -38,12 +38,12 @@ class WordSettings(Settings):
 
 
 class SentenceSettings(Settings):
-    encoder: NameOrPath = MINILM
+    encoder: NameOrPath = ENGLISH_ENCODER
     """Any Hugging Face text encoder, by name or folder, or a Parquet file of article vectors."""
 
 
 class StateSettings(SentenceSettings):
-    encoder: NameOrPath = MINILM
+    encoder: NameOrPath = ENGLISH_ENCODER
     """Any Hugging Face text encoder, by name or folder."""
     tuned_layers: NonNegativeInt = 2
     """The encoder's top layers that learn. The others run once per article."""

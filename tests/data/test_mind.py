@@ -1,5 +1,8 @@
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import random
 import shutil
 import zipfile
@@ -7,12 +10,14 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bench import BenchError, load
-from bench.data.readers import assemble, lines
+from bench.data.readers import assemble, files, lines
 from bench.data.readers.mind_news import read_news
 from bench.data.splits import moment
 from tests.invented import DEV, NEWS, TRAIN, read_rows, rewritten, tsv, write_mind
@@ -44,8 +49,8 @@ def indexed(rows):
     return [[str(at), *row] for at, row in enumerate(rows)]
 
 
-def quoted(rows, quoting=csv.QUOTE_MINIMAL):
-    csv.writer(output := io.StringIO(), delimiter="\t", quoting=quoting).writerows(rows)
+def quoted(rows, quoting=csv.QUOTE_MINIMAL, delimiter="\t"):
+    csv.writer(output := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows(rows)
     return output.getvalue()
 
 
@@ -88,6 +93,10 @@ FORMS = {
     "iso": with_times("%Y-%m-%d %H:%M:%S"),
     "iso with zone": with_times("%Y-%m-%dT%H:%M:%S.000Z"),
     "ids as floats": lambda rows: tsv(rows if is_news(rows) else [[f"{row[0]}.0", *row[1:]] for row in rows]),
+    "title line": lambda rows: "A report\t\t\n\n" + tsv([header(rows), *rows]),
+    "commas": lambda rows: quoted(rows, delimiter=","),
+    "commas and pandas": lambda rows: quoted([["", *header(rows)], *indexed(rows)], delimiter=","),
+    "semicolons and numbers": lambda rows: quoted([["", *numbers(rows)], *indexed(rows)], delimiter=";"),
     "reversed rows": lambda rows: tsv(rows[::-1]),
     "reordered news": lambda rows: tsv([row[::-1] for row in [header(rows), *rows]] if is_news(rows) else rows),
 }
@@ -96,6 +105,40 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_saved_forms_give_the_clean_result(clean, form):
     assert fingerprint(write_mind("saved", save=FORMS[form])) == clean
+
+
+@pytest.mark.parametrize("lists", [False, True])
+@pytest.mark.parametrize("has_names", [False, True])
+def test_mind_as_parquet_is_not_taken_for_ebnerd(clean, has_names, lists):
+    for file in write_mind("saved").glob("*/*.tsv"):
+        rows = [[cell or None for cell in row] for row in read_rows(file)]
+        if lists and not is_news(rows):
+            rows = [
+                [int(one), user, datetime.strptime(time, "%m/%d/%Y %I:%M:%S %p"), (read or "").split(), shown.split()]
+                for one, user, time, read, shown in rows
+            ]
+        names = header(rows) if has_names else numbers(rows)
+        pq.write_table(pa.table(list(map(list, zip(*rows, strict=True))), names=names), file.with_suffix(".parquet"))
+        file.unlink()
+    assert fingerprint("saved") == clean and load("saved").family == "mind"
+
+
+@pytest.mark.parametrize(
+    ("ending", "pack"),
+    [
+        (".gz", gzip.compress),
+        (".bz2", bz2.compress),
+        (".xz", lzma.compress),
+        ("", lambda data: data.decode().encode("utf-16")),
+        (".zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
+def test_files_may_be_packed_and_named_in_any_case(clean, ending, pack):
+    for file in list(write_mind("saved").glob("*/*.tsv")):
+        content = pack(file.read_bytes())
+        file.unlink()
+        file.with_name(file.name.upper() + ending).write_bytes(content)
+    assert fingerprint("saved") == clean
 
 
 def test_lines_may_cross_blocks(clean, monkeypatch):
@@ -120,7 +163,9 @@ def test_zips(clean, prefix):
         assert fingerprint(path) == clean
 
 
-@pytest.mark.parametrize("names", [("MINDsmall_train", "MINDsmall_dev"), ("train", "valid")])
+@pytest.mark.parametrize(
+    "names", [("MINDsmall_train", "MINDsmall_dev"), ("train", "valid"), ("Training", "Eval"), ("train_set", "test_set")]
+)
 def test_folder_names(clean, names):
     assert fingerprint(write_mind("named", names=names)) == clean
 
@@ -158,15 +203,14 @@ def dev_with(column, value):
         ("behaviors", tsv(DEV)[:-20], "line 2: 3 tab-separated columns.*cut off"),
         ("behaviors", tsv(row[1:] for row in DEV), "early four-column"),
         ("behaviors", tsv([["user", "id", "time", "history", "x"], *DEV]), "another order"),
-        ("behaviors", tsv(DEV).replace("\t", ","), "line 1: no tabs"),
         ("behaviors", tsv([header(DEV)]), "no impressions"),
         ("behaviors", dev_with(0, "1.2E+11"), "line 2: .*scientific notation"),
-        ("news", "A report" + "\t" * 7 + "\n" + tsv(NEWS), "line 1: .*not an article"),
+        ("news", tsv(NEWS) + "A report" + "\t" * 7, "line 5: .*not an article"),
         ("behaviors", "", "is empty"),
         ("behaviors", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         ("news", "<!DOCTYPE html>\n<p>Sign in", "HTML page"),
         ("news", '\ufeff<?xml version="1.0"?><Error/>', "XML page"),
-        ("news", tsv(NEWS).encode("utf-16"), "not UTF-8"),
+        ("news", tsv(NEWS).encode("cp1252"), "line 4: not UTF-8"),
         ("news", tsv(NEWS)[:-12], "line 4: .*cut off"),
         ("news", tsv(NEWS).replace("Plain", "Other"), "line 2: article N2 has a different title.*MINDlarge"),
         ("news", 'N8\ta\tb\t"One, two"\nN9\ta\tb\tThree\n', "line 1: .*spreadsheet may have added"),
@@ -208,7 +252,7 @@ def test_limits(column, cell, message):
 
 
 def test_the_unpacked_size_is_limited(clean, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_UNPACKED", 100)
+    monkeypatch.setattr(files, "MAX_UNPACKED", 100)
     with pytest.raises(BenchError, match="would unpack to more"):
         load(zipped("clean", "zips/all.zip"))
 

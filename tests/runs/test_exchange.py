@@ -1,13 +1,17 @@
+import gzip
 import json
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import bench
 from tests.invented import DEV, broken, read_rows, rewritten, tsv, write_mind
 
 SCORES = [["7", "N2", "0.2"], ["7", "N1", "0.1"], ["7", "N3", "0.9"], ["1", "N4", "-1e-300"], ["1", "N1", "0"]]
+PLACES = [[*row[:2], place] for row, place in zip(SCORES, "23121", strict=True)]
 RANKS = "7 [2,3,1]\n1 [2,1]\n"
 
 
@@ -43,6 +47,15 @@ def test_scores_and_ranks_come_out_in_file_order(cli, imported):
         tsv([f"{row[0]}.0", *row[1:], ""] for row in SCORES),
         tsv([["", "0", "1", "2"], *([str(at), *row] for at, row in enumerate(SCORES))]),
         tsv([f'"{cell}"' for cell in row] for row in SCORES),
+        "7 [2.0,3.0,1.0]\n1 [2.0,1.0]\n1 [2,1]\n",
+        'impression_id,ranks\n7,"[2, 3, 1]"\n1,"[2, 1]"\n',
+        '{"impression_id": 7, "scores": [0.2, 0.1, 0.9]}\n{"impression_id": 1, "scores": [1, 2]}\n',
+        tsv(SCORES).replace("\t", ","),
+        tsv(SCORES).replace("\t", " "),
+        tsv([["ImpressionId", "NewsId", "Score"], *SCORES]).replace("\t", ";").replace(".", ","),
+        tsv([["impression_id", "article_id", "position"], *PLACES]),
+        tsv([["impression_id", "article_id", "ranker_score"], *SCORES]),
+        tsv([["pred", "label", "news_id", "position", "impression_id"], *([c, "0", b, "1", a] for a, b, c in SCORES)]),
     ],
 )
 def test_saved_forms(cli, imported, content):
@@ -55,24 +68,40 @@ def test_saved_forms(cli, imported, content):
     ("content", "message"),
     [
         ("7 [2,3,1]\n", "missing 1 of the split's lines: impression 1"),
-        (RANKS + "7 [1,2,3]\n", "line 3: impression 7 repeats line 1"),
+        (RANKS + "7 [1,2,3]\n", "line 3: impression 7 has other numbers in in.txt, line 1"),
         (RANKS + "9 [1]\n", "line 3: impression 9 is extra"),
         ("7 [2,1]\n1 [2,1]\n", "line 1: 2 ranks for 3 candidates"),
         ("7 [0,2,1]\n1 [2,1]\n", "line 1: the ranks are not"),
         (RANKS[:-3], "line 2: not an impression id and its ranks"),
         (tsv(SCORES[1:]), "impression 7, article N2"),
-        (tsv([*SCORES, SCORES[1]]), "line 6: impression 7, article N1 repeats line 2"),
+        (tsv([*SCORES, ["7", "N1", "5"]]), "line 6: impression 7, article N1 has other numbers in in.txt, line 2"),
         (tsv([*SCORES, ["1", "N2", "1"]]), "line 6: article N2 is extra"),
         (tsv([*SCORES, ["1", "N99", "1"]]), "line 6: article N99 is extra"),
-        (tsv(SCORES).replace("0.9", "nan"), "line 3: the score 'nan'"),
-        (tsv(SCORES).replace("0.9", "0,9"), "line 3: the score '0,9'"),
-        (tsv([["impression", "article", "Rank"], *SCORES]), "must hold scores"),
+        (tsv(SCORES).replace("0.9", "nan"), "line 3: 'nan'"),
+        (tsv(SCORES).replace("0.9", "0,9"), "line 3: '0,9'"),
+        (tsv([["impression", "article", "Rank"], *SCORES]), "is headed as ranks"),
+        (tsv(PLACES), "may be ranks or scores"),
+        (tsv([["impression", "article", "a", "b"], *([*row, "1"] for row in SCORES)]), "several columns"),
         ("<html>", "HTML page"),
     ],
 )
 def test_bad_predictions_are_named_and_add_no_row(imported, content, message):
     assert message in imported(content, status=1).stderr
     assert not bench.Results("results/data").rows
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "p.csv.gz", "p.zip"])
+def test_predictions_as_parquet_or_packed(cli, name):
+    ids, articles, scores = zip(*SCORES, strict=True)
+    table = pa.table({"score": list(map(float, scores)), "article_id": articles, "impression_id": list(map(int, ids))})
+    pq.write_table(table, "p.parquet")
+    Path("p.csv.gz").write_bytes(gzip.compress(tsv(SCORES).replace("\t", ",").encode()))
+    with zipfile.ZipFile("p.zip", "w") as archive:
+        archive.writestr("out/Prediction.TXT", RANKS)
+        archive.writestr("README.md", "A note.")
+    cli("import", name, "--name", "theirs", "--data", write_mind("data"))
+    cli("export", "--model", "theirs", "--format", "mind", "--output", "out.txt")
+    assert Path("out.txt").read_text() == RANKS
 
 
 def test_a_round_trip_keeps_ranks_and_metrics(cli, small):

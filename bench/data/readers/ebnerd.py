@@ -1,6 +1,7 @@
 """EB-NeRD (Kruse et al. 2024). Its view counts, read times and scrolls tell of the future, and are never read."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,17 @@ from bench.data.articles import Articles, find
 from bench.data.context import NO_DATE, UNKNOWN, UNLISTED_PAGE, Context
 from bench.data.impressions import Impressions
 from bench.data.ragged import Ragged, pair_keys
+from bench.data.readers import locate
 from bench.data.readers.assemble import assemble, catalogue
-from bench.data.readers.lines import File
+from bench.data.readers.cells import Cells, is_list
+from bench.data.readers.files import File, named
+from bench.data.readers.lines import is_tab_separated
+from bench.data.readers.periods import PeriodReader, file_of
 from bench.data.readers.refusal import Where, refuse
-from bench.data.readers.tabular import id_column, read_table
-from bench.data.readers.times import to_seconds
+from bench.data.readers.tables import Table, located, read_table
+from bench.data.readers.times import Clock, to_seconds
 from bench.data.windows import Windows
+from bench.errors import BenchError
 
 _CLICK_TIMES = "impression_time_fixed"
 _REQUEST = ["impression_id", "user_id", "impression_time", "article_ids_inview"]
@@ -30,10 +36,32 @@ class _Catalogue:
     published: np.ndarray
 
 
-def read_ebnerd(folders: list[File]) -> tuple[list[Impressions], list[str]]:
+class EbnerdReader(PeriodReader):
+    family = "ebnerd"
+
+    @classmethod
+    def find(cls, path: Path) -> "EbnerdReader | None":
+        behaviors, telling = locate.some_behaviors(path), {"shown": "articleidsinview"}
+        if behaviors is None or is_tab_separated(behaviors):
+            return None
+        return cls(path) if located(Table.open([behaviors], telling).columns, telling) else None
+
+    def read_periods(self, folders: list[File]) -> tuple[list[Impressions], list[str]]:
+        return _read(folders)
+
+
+def _behaviors(folder: File) -> File:
+    return file_of(folder, locate.BEHAVIORS, "behaviors.parquet")
+
+
+def _history(folder: File) -> File:
+    return file_of(folder, "history", "history.parquet")
+
+
+def _read(folders: list[File]) -> tuple[list[Impressions], list[str]]:
     """Periods over one catalogue, and notes on what was missing. One period is in memory as a table at a time."""
     parents: list[Any] = [folder.parent for folder in folders]
-    files = list({str(file): file for parent in parents if (file := parent / "articles.parquet").is_file()}.values())
+    files = list({str(file): file for parent in parents if (file := named(parent, "articles"))}.values())
     articles, notes = _read_articles(files) if files else _ids_alone(folders), []
     if not files:
         notes.append("There is no articles.parquet: models that need text cannot run, and diversity is left out.")
@@ -50,18 +78,18 @@ def read_ebnerd(folders: list[File]) -> tuple[list[Impressions], list[str]]:
 def _ids_alone(folders: list[File]) -> Articles:
     ids = []
     for folder in folders:
-        for name, column in (("behaviors.parquet", "article_ids_inview"), ("history.parquet", "article_id_fixed")):
-            ids.append(pc.unique(pc.list_flatten(read_table(folder / name, [column])[0][column])).cast(pa.string()))
+        for file, column in ((_behaviors(folder), "article_ids_inview"), (_history(folder), "article_id_fixed")):
+            ids.append(pc.unique(pc.list_flatten(_lists_in(read_table(file, [column]), column))).cast(pa.string()))
     return Articles.from_table(pa.table({"id": pc.unique(pa.concat_arrays(ids)).drop_null()}))
 
 
 def _publication_times(files: list[File], articles: Articles) -> np.ndarray:
     published = np.full(len(articles), NO_DATE)
     for file in files:
-        table, where = read_table(file, ["article_id"], ("published_time",))
-        if "published_time" in table.column_names:
+        table = read_table(file, ["article_id"], ("published_time",))
+        if "published_time" in table:
             dates = table["published_time"].combine_chunks()
-            ids = id_column(table, "article_id", where).filter(dates.is_valid())
+            ids = table.ids("article_id").filter(dates.is_valid())
             published[find(ids, articles.ids)] = to_seconds(dates.drop_null())
     return published
 
@@ -69,16 +97,14 @@ def _publication_times(files: list[File], articles: Articles) -> np.ndarray:
 def _read_articles(files: list[File]) -> Articles:
     tables = []
     for file in files:
-        table, where = read_table(
-            file, ["article_id", "title", "category_str"], ("subtitle", "subcategory", "ner_clusters")
-        )
-        columns = {"id": id_column(table, "article_id", where), "title": table["title"]}
+        table = read_table(file, ["article_id", "title", "category_str"], ("subtitle", "subcategory", "ner_clusters"))
+        columns = {"id": table.ids("article_id"), "title": table["title"]}
         columns["category"] = columns["subcategory"] = table["category_str"].cast(pa.string())
-        if "subtitle" in table.column_names:
+        if "subtitle" in table:
             columns["abstract"] = table["subtitle"]
-        if "ner_clusters" in table.column_names:
+        if "ner_clusters" in table:
             columns["entities"] = pc.binary_join(table["ner_clusters"].cast(pa.list_(pa.string())), ", ")
-        if "subcategory" in table.column_names:  # a list of numbers, which mean nothing without the category
+        if "subcategory" in table:  # a list of numbers, which mean nothing without the category
             number = pc.binary_join(pc.list_slice(table["subcategory"], 0, 1).cast(pa.list_(pa.string())), "")
             joined = pc.binary_join_element_wise(columns["category"], number.fill_null(""), " ")
             columns["subcategory"] = pc.utf8_rtrim_whitespace(joined)
@@ -92,13 +118,19 @@ def _rows_of(ids: pa.Array, articles: Articles) -> np.ndarray:
     return find(coded.dictionary.cast(pa.string()), articles.ids)[coded.indices.to_numpy()]
 
 
+def _lists_in(table: Cells, name: str) -> pa.ChunkedArray:
+    if not is_list(table[name]):
+        raise BenchError(f"{table.where(0)}: {name} must hold lists. Use EB-NeRD's own Parquet files.")
+    return table[name]
+
+
 def _lists(column: pa.ChunkedArray, articles: Articles) -> Ragged:
     rows = [_rows_of(chunk.flatten(), articles) for chunk in column.chunks]
     return Ragged.from_lengths(np.concatenate(rows), pc.list_value_length(column).fill_null(0).to_numpy())
 
 
-def _labels(table: pa.Table, shown: Ragged, articles: Articles, where: Where) -> np.ndarray:
-    clicked, labels = _lists(table["article_ids_clicked"], articles), np.zeros(len(shown.values), np.int8)
+def _labels(table: Cells, shown: Ragged, articles: Articles, where: Where) -> np.ndarray:
+    clicked, labels = _lists(_lists_in(table, "article_ids_clicked"), articles), np.zeros(len(shown.values), np.int8)
     in_view = np.zeros(len(clicked.values), bool)
     for chunk in shown.chunks(_CANDIDATES_AT_ONCE):
         clicks, offers = clicked.take(chunk), Ragged.ranges(shown.starts[chunk], shown.lengths[chunk])
@@ -114,16 +146,16 @@ def _labels(table: pa.Table, shown: Ragged, articles: Articles, where: Where) ->
     return labels
 
 
-def _context(table: pa.Table, known: _Catalogue) -> Context | None:
-    if not set(_CONTEXT) & set(table.column_names) and (known.published == NO_DATE).all():
+def _context(table: Cells, known: _Catalogue) -> Context | None:
+    if not any(name in table for name in _CONTEXT) and (known.published == NO_DATE).all():
         return None
 
     def numbers(name: str, kind: pa.DataType) -> np.ndarray:
-        column = table[name] if name in table.column_names else pa.nulls(len(table))
+        column = table[name] if name in table else pa.nulls(len(table))
         return np.asarray(column.cast(kind).fill_null(UNKNOWN))
 
     pages = np.full(len(table), UNKNOWN, np.int32)
-    if "article_id" in table.column_names:
+    if "article_id" in table:
         read = table["article_id"].combine_chunks()
         rows = _rows_of(read.drop_null(), known.articles)
         pages[np.asarray(read.is_valid())] = np.where(rows < 0, UNLISTED_PAGE, rows)
@@ -131,26 +163,25 @@ def _context(table: pa.Table, known: _Catalogue) -> Context | None:
 
 
 def _period(known: _Catalogue, folder: File) -> tuple[Impressions, int]:
-    histories = _Histories.read(folder / "history.parquet", known.articles)
+    histories = _Histories.read(_history(folder), known.articles)
     optional = ("article_ids_clicked", "is_beyond_accuracy", *_CONTEXT)
-    table, where = read_table(folder / "behaviors.parquet", _REQUEST, optional)
-    shown = _lists(table["article_ids_inview"], known.articles)
+    table = read_table(_behaviors(folder), _REQUEST, optional)
+    where = table.where
+    shown = _lists(_lists_in(table, "article_ids_inview"), known.articles)
     refuse(
         shown.values < 0,
         lambda slot: where(shown.owners[slot]),
         lambda slot: f"candidate {pc.list_flatten(table['article_ids_inview'])[slot]} is not in articles.parquet.",
     )
-    labels = _labels(table, shown, known.articles, where) if "article_ids_clicked" in table.column_names else None
-    times = table["impression_time"].combine_chunks()
-    refuse(times.is_null(), where, "impression_time is empty.")
-    ids, users = (id_column(table, name, where) for name in ("impression_id", "user_id"))
-    seconds, context = to_seconds(times), _context(table, known)
+    labels = _labels(table, shown, known.articles, where) if "article_ids_clicked" in table else None
+    ids, users = table.ids("impression_id"), table.ids("user_id", may_be_empty=True)
+    seconds, context = Clock().seconds(table["impression_time"].combine_chunks(), where), _context(table, known)
     # The test set's lists for measuring diversity were never shown, and all have the id 0.
     staged = np.asarray(pc.equal(ids, "0")) if labels is None else None
-    if staged is not None and "is_beyond_accuracy" in table.column_names:
+    if staged is not None and "is_beyond_accuracy" in table:
         staged = np.asarray(table["is_beyond_accuracy"].cast(pa.bool_()).fill_null(False))
     history, skipped = histories.before(users, seconds), histories.skipped
-    table = times = histories = None  # type: ignore[assignment]
+    table = histories = None  # type: ignore[assignment]
     pa.default_memory_pool().release_unused()
     return assemble(known.articles, ids, users, seconds, history, shown, labels, where, context, staged), skipped
 
@@ -164,10 +195,10 @@ class _Histories:
 
     @staticmethod
     def read(file: File, articles: Articles) -> "_Histories":
-        table, where = read_table(file, ["user_id", "article_id_fixed"], (_CLICK_TIMES,))
-        readers = id_column(table, "user_id", where)
+        table = read_table(file, ["user_id", "article_id_fixed"], (_CLICK_TIMES,))
+        readers, where = table.ids("user_id"), table.where
         refuse(find(readers, readers) != np.arange(len(readers)), where, "a second history of the same user.")
-        clicks = _lists(table["article_id_fixed"], articles)
+        clicks = _lists(_lists_in(table, "article_id_fixed"), articles)
         dates, listed = _click_dates(table, clicks, where), clicks.values >= 0
         if not listed.all():
             clicks, dates = clicks.filter(listed), dates[listed]
@@ -192,9 +223,9 @@ class _Histories:
         return Windows(self.clicks.values.astype(np.int32, copy=False), begins, ends - begins)
 
 
-def _click_dates(histories: pa.Table, clicks: Ragged, where: Where) -> np.ndarray:
+def _click_dates(histories: Cells, clicks: Ragged, where: Where) -> np.ndarray:
     """The second of each click in the histories. A file without dates is taken to lie wholly in the past."""
-    if _CLICK_TIMES not in histories.column_names:
+    if _CLICK_TIMES not in histories:
         return np.broadcast_to(np.iinfo(np.int64).min, len(clicks.values))
     lists = histories[_CLICK_TIMES]
     uneven = pc.list_value_length(lists).fill_null(0).to_numpy() != clicks.lengths

@@ -1,14 +1,21 @@
 """Finding a dataset's periods in the folders and archives that people keep them in."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
-from bench.data.readers.lines import File, open_zip
+from bench.data.readers.files import File, children, is_table_name, is_zip, named, open_zip
 from bench.errors import BenchError
 
-_MARKERS = ("behaviors.tsv", "behaviors.parquet")
-_ROLES = {"train": "train", "dev": "dev", "valid": "dev", "validation": "dev", "val": "dev", "test": "test"}
-_NAME = re.compile(rf"(?:(.*)[_ .-])?({'|'.join(_ROLES)})(?:\.zip)?", re.IGNORECASE)
+BEHAVIORS = "behaviou?rs"
+_ROLES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation", "eval", "evaluation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_NAME = re.compile(
+    rf"(?:(.*?)[_ .-]?)?({'|'.join(_ROLES)})(?:[_ -]?(?:set|data))?(?: \(\d+\))?(?:\.zip)?", re.IGNORECASE
+)
 
 
 def _family_and_role(name: str) -> tuple[str, str] | None:
@@ -16,33 +23,25 @@ def _family_and_role(name: str) -> tuple[str, str] | None:
     return (match[1] or "", _ROLES[match[2].lower()]) if match else None
 
 
-def _is_zip(place: File) -> bool:
-    return isinstance(place, Path) and place.suffix.lower() == ".zip" and place.is_file()
-
-
-def _enter(place: File) -> File:
+def enter(place: File) -> File:
     """Open an archive, and step through folders that only wrap one other."""
-    if isinstance(place, Path) and _is_zip(place):
+    if is_zip(place):
         place = open_zip(place)
-    while place.is_dir() and not is_period(place):
-        children = [child for child in place.iterdir() if not child.name.startswith((".", "__MACOSX"))]
-        if len(children) != 1 or not (children[0].is_dir() or _is_zip(children[0])):
-            break
-        place = _enter(children[0])
+    while len(inside := children(place)) == 1 and not is_period(place) and (inside[0].is_dir() or is_zip(inside[0])):
+        place = enter(inside[0])
     return place
 
 
 def is_period(folder: File) -> bool:
-    return folder.is_dir() and any((folder / marker).is_file() for marker in _MARKERS)
+    return any(is_table_name(child.name, BEHAVIORS) for child in children(folder))
 
 
-def _children(folder: File, family: str | None = None) -> dict[str, File]:
+def _by_role(folder: File, family: str | None = None) -> dict[str, File]:
     found: dict[tuple[str, str], File] = {}
     # Sorted, so that an unpacked folder comes before the archive beside it.
-    children: list[File] = [*folder.iterdir()] if folder.is_dir() else []
-    for child in sorted(children, key=lambda child: child.name):
+    for child in children(folder):
         key = _family_and_role(child.name)
-        if key and family in (None, key[0]) and (child.is_dir() or _is_zip(child)):
+        if key and family in (None, key[0]) and (child.is_dir() or is_zip(child)):
             first = found.setdefault(key, child)
             if first.name != child.name.removesuffix(".zip") and first is not child:
                 raise BenchError(f"{folder} holds both {first.name} and {child.name}. Keep one of them there.")
@@ -55,28 +54,35 @@ def _children(folder: File, family: str | None = None) -> dict[str, File]:
 
 
 def _period(place: File) -> File:
-    if not is_period(folder := _enter(place)):
-        raise BenchError(f"{place} holds no behaviors.tsv or behaviors.parquet.")
+    if not is_period(folder := enter(place)):
+        raise BenchError(f"{place} holds no behaviors file.")
     return folder
 
 
 def train_and_dev(path: Path) -> tuple[File, File]:
     """From the folder or archive that holds both, or from either one if the other lies beside it."""
-    root = _enter(path)
+    root = enter(path)
     if is_period(root) and (key := _family_and_role(path.name)):
-        roles = _children(path.parent, key[0])
+        roles = _by_role(path.parent, key[0])
     else:
-        roles = _children(root)
-    if not {"train", "dev"} <= roles.keys():
+        roles = _by_role(root)
+    if "train" not in roles or not (later := roles.get("dev") or roles.get("test")):
         raise BenchError(
-            f"{path} needs a training and a test period: train/ beside dev/ or valid/, MINDsmall_train beside "
-            "MINDsmall_dev (folders or zips), or an impressions.csv or impressions.parquet."
+            f"{path} needs a training and a test period: train/ beside dev/ or valid/, or MINDsmall_train beside "
+            "MINDsmall_dev, as folders or zips."
         )
-    return _period(roles["train"]), _period(roles["dev"])
+    return _period(roles["train"]), _period(later)
 
 
 def latest_period(path: Path) -> File:
     """The period at `path`, or the test or else dev period inside it."""
-    root = _enter(path)
-    roles = {} if is_period(root) else _children(root)
+    root = enter(path)
+    roles = {} if is_period(root) else _by_role(root)
     return _period(roles.get("test") or roles.get("dev") or root)
+
+
+def some_behaviors(path: Path) -> File | None:
+    """The behaviors file of any period at or in `path`."""
+    root = enter(path)
+    inner = (enter(child) for child in children(root) if _family_and_role(child.name))
+    return next((named(folder, BEHAVIORS) for folder in chain([root], inner) if is_period(folder)), None)

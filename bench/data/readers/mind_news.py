@@ -1,4 +1,4 @@
-"""MIND's news.tsv, as published and as pandas and spreadsheets save it again."""
+"""MIND's news file, as published and as pandas and spreadsheets save it again."""
 
 import json
 import re
@@ -9,8 +9,11 @@ import pyarrow.compute as pc
 
 from bench.data.articles import Articles
 from bench.data.readers.assemble import catalogue
-from bench.data.readers.lines import File, Lines, first_cells, read_all_lines
-from bench.data.readers.refusal import refuse
+from bench.data.readers.cells import Cells, is_list
+from bench.data.readers.files import File
+from bench.data.readers.lines import Lines, below_title, first_cells, is_tab_separated, read_all_lines
+from bench.data.readers.refusal import Where, joined_places, refuse
+from bench.data.readers.tables import Table, plain
 from bench.errors import BenchError
 
 _POSITIONS = {"id": 0, "category": 1, "subcategory": 2, "title": 3, "abstract": 4, "entities": 6}
@@ -27,24 +30,40 @@ _WRAPPED = r'^"([^"]|"")*"$'
 
 def read_news(files: list[File]) -> Articles:
     """One catalogue from the news files of several periods."""
-    tables, sources = zip(*(_read(file) for file in files), strict=True)
-    ends = np.cumsum([len(table) for table in tables])
-
-    def where(row: int) -> str:
-        part = int(np.searchsorted(ends, row, side="right"))
-        return sources[part].where(row - ends[part] + len(tables[part]))
-
+    parts = [_tidied(_tab_separated(file) if is_tab_separated(file) else _saved_otherwise(file)) for file in files]
+    where = joined_places([part.where for part in parts], list(map(len, parts)))
     cause = "MINDdemo, MINDsmall and MINDlarge give the same ids to different articles: are they mixed here?"
-    return catalogue(pa.concat_tables(tables), where, cause)
+    return catalogue(pa.concat_tables([part.table for part in parts]), where, cause)
 
 
-def _read(file: File) -> tuple[pa.Table, Lines]:
-    lines = read_all_lines(file)
+def _saved_otherwise(file: File) -> Cells:
+    table = Table.open([file], {name: name for name in ("category", "title")}, or_else=_is_header)
+    columns = [name for name in table.columns if not name.startswith("__index")]
+    if not (named := _named_columns(columns)):
+        shift = not columns[0] or len(columns) == 9
+        named = {field: at + shift for field, at in _POSITIONS.items() if at + shift < len(columns)}
+    cells = table.read({field: plain(columns[at]) for field, at in named.items()})
+    fields = {field: cells.text(field, trimmed=False) for field in _POSITIONS}
+    if "entities" in cells and is_list(cells["entities"]):
+        fields["entities"] = pc.replace_substring_regex(fields["entities"], r"^(\{.*\})$", r"[\1]")
+    return Cells(pa.table(fields), cells.where)
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    """pandas heads columns that have no names with their numbers."""
+    return cells[-1].isdecimal() and cells[-4:] == [str(int(cells[-1]) - back) for back in (3, 2, 1, 0)]
+
+
+def _is_header(cells: list[str]) -> bool:
+    return bool(cells) and (bool(_named_columns(cells)) or _is_numbered(cells))
+
+
+def _tab_separated(file: File) -> Cells:
+    lines = below_title(read_all_lines(file))
     first = first_cells(lines)
     if len(first) < 4:
         raise BenchError(f"{lines.where(0)}: news.tsv needs id, category, subcategory and title columns.")
-    named = _named_columns(first)
-    numbered = first[-4:] == [str(int(first[-1]) - back) for back in (3, 2, 1, 0)] if first[-1].isdecimal() else False
+    named, numbered = _named_columns(first), _is_numbered(first)
     if named or numbered:
         lines = lines.skip(1)
     columns = _unquote(lines.columns(len(first)), lines)
@@ -52,14 +71,15 @@ def _read(file: File) -> tuple[pa.Table, Lines]:
         shift = (numbered and not first[0]) or _starts_with_index(columns)
         named = {field: at + shift for field, at in _POSITIONS.items() if at + shift < len(columns)}
     table = {field: columns[named[field]] if field in named else pa.repeat("", len(lines.text)) for field in _POSITIONS}
-    for field in ("id", "category", "subcategory"):
-        table[field] = pc.utf8_trim_whitespace(table[field])
+    return Cells(pa.table(table), lines.where)
+
+
+def _tidied(cells: Cells) -> Cells:
+    table = {field: cells[field].combine_chunks() for field in _POSITIONS}
+    table |= {field: cells.text(field) for field in ("id", "category", "subcategory")}
     blank = pc.and_(pc.equal(table["category"], ""), pc.equal(table["title"], ""))
-    refuse(
-        blank, lines.where, "no category and no title, so this is not an article. Nothing may stand above the header."
-    )
-    table["entities"] = _entity_labels(table["entities"], lines)
-    return pa.table(table), lines
+    refuse(blank, cells.where, "no category and no title, so this is not an article.")
+    return Cells(pa.table(table | {"entities": _entity_labels(table["entities"], cells.where)}), cells.where)
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:
@@ -124,7 +144,7 @@ def _unquote(columns: list[pa.Array], lines: Lines) -> list[pa.Array]:
     return columns
 
 
-def _entity_labels(column: pa.Array, lines: Lines) -> pa.Array:
+def _entity_labels(column: pa.Array, where: Where) -> pa.Array:
     """`[{"Label": "A", ...}, {"Label": "B", ...}]` as `A, B`. Other text is kept as it is."""
     column = pc.if_else(pc.equal(column, "[]"), "", column)
     labels = column.to_pylist()
@@ -132,5 +152,5 @@ def _entity_labels(column: pa.Array, lines: Lines) -> pa.Array:
         try:
             labels[row] = ", ".join(entity["Label"] for entity in json.loads(labels[row]))
         except (ValueError, KeyError, TypeError):
-            raise BenchError(f"{lines.where(int(row))}: the title entities are not MIND's JSON list.") from None
+            raise BenchError(f"{where(int(row))}: the title entities are not MIND's JSON list.") from None
     return pa.array(labels, pa.string())

@@ -1,6 +1,6 @@
 """Refusing a file by its first bad row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,17 @@ def refuse(bad: np.ndarray | pa.Array, where: Where, problem: str | Callable[[in
     if len(rows := np.flatnonzero(np.asarray(bad))):
         row = int(rows[0])
         raise BenchError(f"{where(row)}: {problem if isinstance(problem, str) else problem(row)}")
+
+
+def joined_places(places: Sequence[Where], lengths: Sequence[int]) -> Where:
+    """For parts of these lengths that are laid end to end."""
+    starts = np.cumsum([0, *lengths])
+
+    def where(row: int) -> str:
+        part = int(np.searchsorted(starts, row, side="right")) - 1
+        return places[part](row - starts[part])
+
+    return where
 
 
 def plain_ids(ids: pa.Array, where: Where) -> pa.Array:
