@@ -33,6 +33,7 @@ speed-commands: .venv/extras
 
 .venv/recbole: .venv/installed
 	$(INSTALL) --editable '.[recbole]'
+	$(INSTALL) --no-deps recbole
 	touch $@
 
 .venv/extras: .venv/recbole

@@ -8,6 +8,6 @@ class DocVec(Combination):
     """NRMS's user over frozen sentence vectors that pass through a small MLP."""
 
     label = "DocVec"
-    version = 1
+    version = 2
     Config = combining(article_encoder="sentence", user_encoder="self-attention", heads=16, required_gain=1.0)
     search_space = Combination.search_space | {"length": Range(2.0, 12.0)}

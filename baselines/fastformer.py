@@ -7,6 +7,6 @@ class Fastformer(Combination):
     """A transformer layer with additive attention, first over a title's words and then over a user's clicks."""
 
     label = "Fastformer"
-    version = 1
+    version = 2
     Config = combining(article_encoder="fastformer", user_encoder="fastformer")
     demo = Combination.demo | {"epochs": 2}

@@ -5,8 +5,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from baselines.attention import attend_within
+from baselines.recurrence import GRU as GRU
+from bench.data.ragged import Ragged
 from bench.training.dropout import Dropout
-from bench.training.sequences import Layout, Sequences
+from bench.training.sequences import Sequences
+from bench.training.sums import row_sums
 
 QUERY_SIZE = 200
 CATEGORY_SIZE = 100
@@ -41,23 +45,6 @@ class AdditivePooling(nn.Module):
         return sequences.weighted_sum(sequences.softmax(sequences.expand(self.logits(sequences.table))))
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    if query.is_cuda:
-        return functional.scaled_dot_product_attention(query, key, value)
-    # With heads this small, a CPU is quickest in float32, unfused, and with the softmax down columns.
-    with torch.autocast("cpu", enabled=False):
-        return (key @ query.mT).mul_(query.shape[-1] ** -0.5).softmax(-2).mT @ value
-
-
-def attend_within(layout: Layout, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    """Multi-head attention among the positions of each sequence, from one query, key and value per position."""
-    by_length = (layout.blocks(tensor.unflatten(1, (heads, -1))) for tensor in (query, key, value))
-    attended = [
-        _attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)) for q, k, v in zip(*by_length, strict=True)
-    ]
-    return torch.cat([block.transpose(1, 2).flatten(0, 1) for block in attended]).flatten(1)
-
-
 class SelfAttention(nn.Module):
     """Multi-head attention without an output projection, as in NRMS."""
 
@@ -68,17 +55,16 @@ class SelfAttention(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, sequences: Sequences) -> Sequences:
-        query, key, value = (sequences.expand(project(sequences.table).float()) for project in self.project)
-        return sequences.with_values(self.dropout(attend_within(sequences.layout, query, key, value, self.heads)))
+        query, key, value = (project(sequences.table) for project in self.project)
+        return sequences.with_values(self.dropout(attend_within(sequences, query, key, value, self.heads)))
 
 
 def window_sums(sequences: Sequences, projected: Tensor) -> Tensor:
     """A convolution with window 3, from each table row's three projections: as left neighbour, itself and right one."""
-    table = functional.pad(projected.float().view(3 * len(projected), -1), (0, 0, 0, 1))
-    rows, bounds, outside = 3 * sequences.rows, sequences.layout.rows.offsets, len(table) - 1
+    rows, bounds = 3 * sequences.rows, sequences.layout.rows.offsets
     windows = np.column_stack([np.roll(rows, 1), rows + 1, np.roll(rows, -1) + 2])
-    windows[bounds[:-1], 0] = windows[bounds[1:] - 1, 2] = outside
-    return functional.embedding_bag(sequences.layout.tensor(windows), table, mode="sum")
+    windows[bounds[:-1], 0] = windows[bounds[1:] - 1, 2] = -1
+    return row_sums(projected.reshape(3 * len(projected), -1), Ragged.from_matrix(windows).filter(windows.ravel() >= 0))
 
 
 class Convolution(nn.Module):
@@ -99,25 +85,3 @@ class Convolution(nn.Module):
 
 def convolved_text(size: int, filters: int, dropout: float) -> nn.Module:
     return nn.Sequential(Convolution(size, filters, dropout), AdditivePooling(filters))
-
-
-class GRU(nn.Module):
-    """The last state of a GRU. Step t runs only on the sequences that are that long."""
-
-    def __init__(self, size: int, state_size: int) -> None:
-        super().__init__()
-        self.from_input, self.from_state = nn.Linear(size, 3 * state_size), nn.Linear(state_size, 3 * state_size)
-
-    def forward(self, sequences: Sequences, state: Tensor) -> Tensor:
-        layout, positions = sequences.layout, sequences.layout.rows.positions
-        by_step = layout.tensor(sequences.rows[np.argsort(positions, kind="stable")])
-        inputs = self.from_input(sequences.table).float().index_select(0, by_step)
-        state, finished = state.index_select(0, layout.tensor(layout.order)), []
-        for step in inputs.split(np.bincount(positions).tolist()):
-            state, done = state.split([len(step), len(state) - len(step)])
-            finished.append(done)
-            sizes = [2 * state.shape[1], state.shape[1]]
-            (gates, new), (old_gates, old) = step.split(sizes, 1), self.from_state(state).split(sizes, 1)
-            reset, update = (gates + old_gates).sigmoid().chunk(2, 1)
-            state = torch.lerp(torch.addcmul(new, reset, old.float()).tanh(), state, update)
-        return layout.restore(torch.cat([state, *reversed(finished)]))

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from baselines.layers import attend_within
+from baselines.attention import attend_within
 from bench.data.ragged import Ragged
 from bench.training import checkpoint
 from bench.training.checkpoint import Tensors, prefixed, under
-from bench.training.sequences import Layout
+from bench.training.sequences import Layout, Sequences
 
 _WIDTH = 64
 _LAYERS = 2
@@ -55,7 +55,7 @@ class _Layer(nn.Module):
 
     def forward(self, states: Tensor, layout: Layout) -> Tensor:
         query, key, value = self.project(states).chunk(3, 1)
-        states = states + attend_within(layout, query, key, value, _HEADS)
+        states = states + attend_within(Sequences(layout, states, shared=False), query, key, value, _HEADS)
         return states + self.mix(states)
 
 

@@ -7,7 +7,7 @@ class LSTUR(Combination):
     """A GRU over the clicks for short-term interests, and a user embedding for long-term ones."""
 
     label = "LSTUR"
-    version = 1
+    version = 2
     Config = combining(article_encoder="convolution", user_encoder="recurrent")
     added_settings = Combination.added_settings + Combination.choosing
     search_space = Combination.search_space | {"mode": ["ini", "con"]}

@@ -8,7 +8,7 @@ class MINER(Combination):
     """A partly tuned language model for articles, and 32 interests per user among which the candidate chooses."""
 
     label = "MINER"
-    version = 1
+    version = 2
     Config = combining(
         article_encoder="pretrained",
         user_encoder="interests",

@@ -7,6 +7,6 @@ class NAML(Combination):
     """Each field is a view, and attention weighs the views; a user is the pooled clicks."""
 
     label = "NAML"
-    version = 1
+    version = 2
     Config = combining(article_encoder="views", user_encoder="attention")
     added_settings = Combination.added_settings + Combination.choosing

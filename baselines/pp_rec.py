@@ -8,7 +8,7 @@ class PPRec(Combination):
     """NRMS's match of user and candidate, mixed with a popularity from content, age and live click rate."""
 
     label = "PP-Rec"
-    version = 1
+    version = 2
     Config = combining(article_encoder="self-attention", user_encoder="popularity-aware", scorer="popularity")
     demo = Combination.demo | {"epochs": 2}
     search_space = Combination.search_space | {"hours": Range(1.0, 96.0, log=True)}

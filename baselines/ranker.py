@@ -12,20 +12,22 @@ from baselines import feature_sets, trees
 from baselines.coreading import coreading_vectors
 from baselines.features import Features
 from baselines.list_network import ListNetwork
-from baselines.ranker_training import RankerTraining, mixed
+from baselines.ranker_training import STAGE, RankerTraining, mixed, tree_budget
 from baselines.semantic import Semantic, SemanticSettings
 from bench.data.articles import Articles, find
-from bench.data.impressions import Impressions, Requests
+from bench.data.impressions import Impressions, Requests, click_log
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import FitContext, Range, shards_of
 from bench.text.given_vectors import is_vector_file
 from bench.text.sentences import article_vectors, typical_rows
 from bench.text.similarity import centred
+from bench.timing import seconds_of
 from bench.training.checkpoint import snapshot
 
 _LARGEST_QUERY = 10_000
 _TOPICS = 32
+_IMPRESSIONS_TIMED = 1000
 _NETWORK_FILE = "network.safetensors"
 
 
@@ -90,7 +92,7 @@ class Ranker(Semantic):
             raise BenchError("Training and validation each need an impression with both a click and a non-click.")
         if has_vectors := train.articles.has("title") or is_vector_file(self.config.encoder):
             super().fit(train, validation, context)
-            typical = centred(article_vectors(self.config.encoder, train.articles, typical_rows(train)), self.centre)
+            typical = centred(article_vectors(self.config, train.articles, typical_rows(train)), self.centre)
             self.topics = np.linalg.svd(typical, full_matrices=False).Vh[:_TOPICS].T
         rows, self.coread_vectors = coreading_vectors(train)
         self.coread_ids = train.articles.ids.take(rows).to_pylist()
@@ -124,7 +126,20 @@ class Ranker(Semantic):
         return shards_of(requests.candidates, 1 << 19)
 
     def expected_seconds(self, split: Split) -> tuple[float, float]:
-        return super().expected_seconds(split) if split.articles.has("title") else (0.0, 0.0)
+        """From one stage on a few impressions."""
+        encoding = super().expected_seconds(split)[0] if split.articles.has("title") else 0.0
+        if len(split.train) < 20 * _IMPRESSIONS_TIMED:
+            return encoding, 0.0
+        trees = min(tree_budget(self.config, len(split.train)), self.config.max_steps or np.inf)
+        few = split.train.take(slice(-_IMPRESSIONS_TIMED, None))
+        few, trial = (
+            few.seen_by(self.inputs, click_log(few)),
+            type(self)(self.config.model_copy(update={"trees": STAGE})),
+        )
+        trial.fit(few, few, context := FitContext())
+        drawn = min(len(split.train), self.config.batch_size)
+        fitting = context.report["train_seconds"] * drawn / len(few) * trees / STAGE
+        return encoding + fitting, 2 * seconds_of(trial.score, few) * len(split.test) / len(few)
 
 
 class BlindRanker(Ranker):

@@ -18,7 +18,7 @@ from bench.model import FitContext
 from bench.training.checkpoint import Tensors, prefixed, snapshot, tensor_as_text, text_as_tensor, under
 from bench.training.stopping import Budget, EarlyStopping, Validation
 
-_STAGE = 50
+STAGE = 50
 _TREES_FOR_ONE_DRAW = 350
 _TREES_FOR_MORE = 800
 _CLICKS_PER_LEAF = 800
@@ -30,6 +30,10 @@ class Featured(Protocol):
     features: list[str]
 
     def feature_table(self, requests: Requests) -> np.ndarray: ...
+
+
+def tree_budget(config: Any, impressions: int) -> int:
+    return int(config.trees or (_TREES_FOR_ONE_DRAW if impressions <= config.batch_size else _TREES_FOR_MORE))
 
 
 def mixed(
@@ -58,8 +62,8 @@ class RankerTraining(EarlyStopping):
     ) -> None:
         config, clicks = model.config, int(train.labels.sum())
         self.is_whole = len(usable) <= config.batch_size
-        trees = config.trees or (_TREES_FOR_ONE_DRAW if self.is_whole else _TREES_FOR_MORE)
-        super().__init__(Budget(trees, config.max_steps, _STAGE, config.patience), context)
+        trees = tree_budget(config, len(usable))
+        super().__init__(Budget(trees, config.max_steps, STAGE, config.patience), context)
         self.model, self.host, self.train, self.usable, self.validation = model, host, train, usable, validation
         self.table = model.feature_table(validation) if len(validation) else np.zeros((0, 0))
         self.leaves = config.leaves or int(np.clip(clicks // _CLICKS_PER_LEAF, 6, 63))
@@ -94,12 +98,12 @@ class RankerTraining(EarlyStopping):
         return self.draw
 
     def step(self) -> None:
-        draw, trees = self._drawn(), min(_STAGE, self.last_step - self.progress.step)
+        draw, trees = self._drawn(), min(STAGE, self.last_step - self.progress.step)
         rng = np.random.default_rng([self.model.seed, len(self.stages), 1])
         with ThreadPoolExecutor(1) as beside:
             grown = beside.submit(self.host.call, Grower.grow, trees, int(rng.integers(1 << 30)))
             if self.trainer:
-                self.trainer.learn(draw.table, draw.labels, trees / _STAGE, rng)
+                self.trainer.learn(draw.table, draw.labels, trees / STAGE, rng)
         self.stages.append(grown.result())
         self.progress.step += trees
         self.progress.examples += int(draw.labels.values.sum())

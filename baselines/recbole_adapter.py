@@ -14,7 +14,6 @@ from baselines.recbole_models import RecBoleModel
 from bench.data.articles import Articles, find
 from bench.data.hashing import hash_strings, mix
 from bench.data.impressions import Impressions, Requests
-from bench.data.splits import Split
 from bench.model import Range, Settings
 from bench.training.recommender import TorchRecommender, TrainingSettings
 
@@ -109,10 +108,6 @@ class SASRec(TorchRecommender):
             items = self._item_codes(part.articles)[part.candidates.values]
             scores.append(every[self.tensor(part.candidates.owners), self.tensor(items)])
         return torch.cat(scores)
-
-    def operations(self, split: Split) -> tuple[float, float]:
-        per_user = 1e6 * self.config.history + 128.0 * len(split.articles)
-        return 3 * per_user, per_user / 37
 
     def facts(self, requests: Requests) -> dict[str, float]:
         unseen = self._item_codes(requests.articles)[requests.candidates.values] == _UNKNOWN

@@ -15,7 +15,7 @@ from bench.data.ragged import pair_keys
 from bench.data.tags import CategoryCounts
 from bench.errors import BenchError
 from bench.evaluation.ranking import best_first
-from bench.model import NameOrPath, Recommender, Settings
+from bench.model import Device, NameOrPath, Recommender, Settings
 from bench.text.languages import ENGLISH_ENCODER
 from bench.text.sentences import article_vectors
 
@@ -62,16 +62,19 @@ class Reranker(Recommender):
 class SimilaritySettings(RerankerSettings):
     encoder: NameOrPath = ENGLISH_ENCODER
     """The sentence encoder under which titles are compared."""
+    device: Device = "auto"
+    """Where the encoder runs. `auto` is a CUDA GPU if there is one."""
 
 
 class _BySimilarity(Reranker):
     Config: ClassVar[type[Settings]] = SimilaritySettings
     config: SimilaritySettings
+    added_settings = ("device",)
     inputs = frozenset({"text"})
 
     def by_cosines(self, requests: Requests, order: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Choice:
         rows, _, candidates = requests.distinct(0)
-        vectors = article_vectors(self.config.encoder, requests.articles, rows)
+        vectors = article_vectors(self.config, requests.articles, rows)
 
         def choose(scores: np.ndarray, slots: np.ndarray) -> np.ndarray:
             listed = vectors[candidates.values[slots]]

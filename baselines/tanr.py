@@ -7,6 +7,6 @@ class TANR(Combination):
     """A convolution over titles whose vectors must also predict the category; a user is the pooled clicks."""
 
     label = "TANR"
-    version = 1
+    version = 2
     Config = combining(article_encoder="topic-aware", user_encoder="attention")
     added_settings = Combination.added_settings + Combination.choosing

@@ -29,7 +29,8 @@ def refuse_unknown(kind: str, names: Iterable[str], valid: Collection[str]) -> N
 
 
 def missing_extra(feature: str, extra: str) -> BenchError:
-    return BenchError(f"{feature} needs the extra [{extra}]. In the source folder: pip install '.[{extra}]'")
+    further = " && pip install --no-deps recbole==1.2.1" if extra == "recbole" else ""
+    return BenchError(f"{feature} needs the extra [{extra}]. In the source folder: pip install '.[{extra}]'{further}")
 
 
 def failures_in_words(failures: dict[str, str]) -> str:

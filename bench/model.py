@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, create_model, field_validator
@@ -22,6 +22,7 @@ LIVE_INPUTS = frozenset({"live", "showings"})
 
 NameOrPath = Annotated[str, Field(json_schema_extra={"path": True})]
 """A setting that may name a file, a folder or a pretrained model, whose content or commit then identifies results."""
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 class Settings(BaseModel):

@@ -14,8 +14,6 @@ from torch.optim import Optimizer
 from bench.data.hashing import hash_rows
 from bench.data.impressions import Impressions, Requests
 from bench.data.ragged import Ragged
-from bench.data.splits import Split
-from bench.device import matmul_flops
 from bench.model import NameOrPath, Range, Recommender, Settings, shards_of
 from bench.text.languages import ENGLISH_ENCODER
 from bench.text.sentences import sentence_vectors, typical_rows
@@ -59,6 +57,7 @@ class Cached(YesNoRecommender):
     label = "PBNR-cached"
     version = 1
     scoring_only = ("want",)
+    encodes_articles_once = True
     Config: ClassVar[type[Settings]] = CachedSettings
     inputs = frozenset({"history", "text"})
     defining = ("want", "parts", "backbone")
@@ -92,7 +91,7 @@ class Cached(YesNoRecommender):
         pooled = self._encoder.cache.vectors(self._texts(train, typical))
         pair_decoder.centre, pair_decoder.projection = torch.from_numpy(pooled.mean(0)[None]), torch.eye(t5.shape.size)
         if self.config.teacher:
-            taught = sentence_vectors(self.config.teacher, train.articles.title.take(typical))
+            taught = sentence_vectors(self.config.teacher, train.articles.title.take(typical), self.config.device)
             pair_decoder.projection = torch.from_numpy(distilled(pooled, taught))
         yes, no = t5.output[answers_of(self.tokenizer).telling.tolist()]
         pair_decoder.tokens = torch.stack([t5.embedding[t5.shape.start_token], yes - no]).detach()
@@ -156,14 +155,6 @@ class Cached(YesNoRecommender):
 
     def shards(self, requests: Requests) -> list[np.ndarray]:
         return shards_of(requests.candidates, 1 << 17)
-
-    def operations(self, split: Split) -> tuple[float, float]:
-        per_pair = 8e6 * self.config.decoder_layers  # for T5-small
-        return (1 + self.config.negatives) * 3 * per_pair, per_pair
-
-    def expected_seconds(self, split: Split) -> tuple[float, float]:
-        fitting, scoring = super().expected_seconds(split)
-        return fitting + len(split.articles) * 8e8 / matmul_flops(self.hardware), scoring
 
     def steered(self, want: str) -> Recommender:
         self.config = self.config.model_copy(update={"want": want})

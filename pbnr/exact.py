@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow.compute as pc
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -14,17 +13,17 @@ from bench.data.ragged import pair_keys
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import FitContext, Range, Recommender, Settings
-from bench.text.pretrained import load_config
+from bench.training.trials import timed_forecast
 from pbnr.backbones.fast_t5 import FastT5
 from pbnr.backbones.loading import load_backbone
 from pbnr.backbones.protocol import Backbone
 from pbnr.backbones.t5 import T5
 from pbnr.backbones.t5_weights import has_outline, store_outline, stored_outline
-from pbnr.prompts import Prompts, describe, tagged
+from pbnr.prompts import Prompts, tagged
 from pbnr.settings import WANTS, PromptSettings, slots_of
 from pbnr.yes_no import YesNoRecommender, mixed_loss
 
-_SHARD_PROMPTS = {"cpu": 1500, "cuda": 100_000}
+_SHARD_PROMPTS = {"cpu": 1500, "mps": 10_000, "cuda": 100_000}
 
 
 class PBNR(YesNoRecommender):
@@ -127,23 +126,8 @@ class PBNR(YesNoRecommender):
         order = np.argsort(shard, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(shard[order])) + 1)
 
-    def operations(self, split: Split) -> tuple[float, float]:
-        """At about 3.5 letters a token."""
-        backbone, test = load_config(self.config.backbone).get_text_config(), split.test
-        per_letter = 24 * backbone.num_hidden_layers * backbone.hidden_size**2 / 3.5
-        articles = describe(split.articles, test.candidates.values[:1000], self.config.article)
-        candidate = pc.mean(pc.utf8_length(articles)).as_py()
-        context = np.minimum(test.history.lengths, self.config.history).mean() * candidate + len(self.config.template)
-
-        def per_prompt(sharing: float) -> float:
-            return float(per_letter * (candidate + context / (1 if backbone.is_encoder_decoder else sharing)))
-
-        prompts = 1 + self.config.negatives
-        return 3 * prompts * per_prompt(prompts), per_prompt(test.candidates.lengths.mean())
-
     def expected_seconds(self, split: Split) -> tuple[float, float]:
-        fitting, scoring = super().expected_seconds(split)
-        return 0.0 if self.config.fine_tune == "none" else fitting, scoring
+        return timed_forecast(self, split, trains=self.config.fine_tune != "none")
 
     def facts(self, requests: Requests) -> dict[str, float]:
         if self.config.tag == "none":

@@ -7,6 +7,7 @@ import torch
 from tokenizers import Tokenizer
 
 from bench.data.ragged import Ragged
+from bench.device import frozen_float32
 from bench.text.pretrained import tokenize_within
 from bench.text.vector_cache import MAX_TOKENS, VectorCache
 from bench.training.sequences import Layout
@@ -34,7 +35,7 @@ class PooledEncoder:
         t5, tokenizer = self.pretrained
         tokens = tokenize_within(tokenizer, texts, MAX_TOKENS)
         vectors = np.empty((len(texts), t5.shape.size), np.float32)
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        with frozen_float32(self.device):
             for rows, slots in tokens.blocks():  # texts of one length need no padding
                 for part in np.array_split(np.arange(len(rows)), -(-slots.size // _TOKENS_AT_ONCE)):
                     layout = Layout(Ragged.from_matrix(tokens.values[slots[part]]), self.device)

@@ -5,7 +5,8 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from baselines.layers import attend_within, window_sums
+from baselines.attention import attend_within
+from baselines.layers import window_sums
 from baselines.parts.self_attention import HeadSettings
 from bench.training.batches import ReaderBatch, Sizes
 from bench.training.parts import UserEncoder
@@ -43,10 +44,11 @@ class CandidateAware(UserEncoder):
         history, candidates, pairs = readers.history, readers.candidates, readers.history_per_candidate()
         clicks, shown = self.global_clicks(history.table), self.global_candidate(candidates)
         query, key, value = (
-            pairs.expand(history.expand(layer(clicks).float())) for layer in (self.query, self.key, self.value)
+            pairs.expand(history.expand(layer(clicks))) for layer in (self.query, self.key, self.value)
         )
         # The candidate's part of a key is the same for all clicks, so the softmax ignores it.
-        attended = attend_within(pairs.layout, query + pairs.spread(self.query(shown)), key, value, self.config.heads)
+        query = query + pairs.spread(self.query(shown))
+        attended = attend_within(pairs.with_values(query), query, key, value, self.config.heads)
 
         # m = from_local(local) + from_global(global), as its parts for the click, for the candidate and for the pair.
         of_click = functional.linear(window_sums(history, self.local_clicks(history.table)), self.from_local.weight)

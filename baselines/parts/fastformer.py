@@ -80,6 +80,7 @@ class FastformerClicks(UserEncoder):
     """A Fastformer layer over the clicks, then additive pooling."""
 
     version = 1
+    timeless = True
     Config = FastformerSettings
 
     def __init__(self, config: Any, sizes: Sizes) -> None:

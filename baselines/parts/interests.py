@@ -37,7 +37,7 @@ class Interests(UserEncoder):
 
     def forward(self, readers: ReaderBatch) -> Tensor:
         history, pairs, requests = readers.history, readers.history_per_candidate(), readers.requests
-        names = sentence_vectors(self.config.encoder, requests.articles.category_names)
+        names = sentence_vectors(self.config.encoder, requests.articles.category_names, self.config.device)
         # The last row stands for the learned click of an empty history, which has no category.
         cosines = history.layout.tensor(np.vstack([names @ names.T, np.zeros(len(names), np.float32)]))
         categories = requests.articles.category_codes

@@ -53,6 +53,7 @@ class PersonalClicks(UserEncoder):
     """The reader's own attention over the clicks."""
 
     version = 1
+    timeless = True
     reads = frozenset({"user_vectors"})
 
     def __init__(self, config: Any, sizes: Sizes) -> None:

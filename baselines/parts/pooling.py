@@ -13,6 +13,7 @@ class MeanClick(UserEncoder):
     """The plain mean, with nothing to learn."""
 
     version = 1
+    timeless = True
 
     def forward(self, readers: ReaderBatch) -> Tensor:
         return readers.history.mean()
@@ -22,6 +23,7 @@ class PooledClicks(UserEncoder):
     """A mean weighted by additive attention."""
 
     version = 1
+    timeless = True
     earlier_names = {"project.": "pool.project.", "query.": "pool.query."}
 
     def __init__(self, config: Any, sizes: Sizes) -> None:

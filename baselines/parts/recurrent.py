@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from baselines.layers import GRU
+from baselines.recurrence import GRU
 from bench.model import Settings
 from bench.training.batches import ReaderBatch, Sizes
 from bench.training.parts import UserEncoder
@@ -16,6 +16,7 @@ class LongAndShortTerm(UserEncoder):
     """A GRU over the clicks for short-term interests, and a user embedding for long-term ones."""
 
     version = 1
+    timeless = True
     inputs = frozenset({"user"})
 
     class Config(Settings):

@@ -50,6 +50,7 @@ class AttendedClicks(UserEncoder):
     """Self-attention over the clicks, then additive pooling."""
 
     version = 1
+    timeless = True
     Config = HeadSettings
 
     def __init__(self, config: Any, sizes: Sizes, pooling_keys: int = 0) -> None:

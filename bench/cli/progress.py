@@ -62,9 +62,9 @@ class TerminalObserver(Observer):
         if job in self.tasks:
             self.bars.remove_task(self.tasks.pop(job).task)
 
-    def row_finished(self, name: str, split: SplitRecord, reused: bool, auc: Callable[[], float]) -> None:
+    def row_finished(self, name: str, split: SplitRecord, reused: bool, auc: Callable[[], float], ran_on: str) -> None:
         self.last_line = time.monotonic()
         outcome = "reused" if reused else "scored"
         if not reused and split.labelled and split.judged:
             outcome = f"AUC {auc():.4f}"
-        log.info("%-24s %s%s", name, outcome, " (synthetic data)" if split.synthetic else "")
+        log.info("%-24s %s%s%s", name, outcome, ran_on and f" {ran_on}", " (synthetic data)" if split.synthetic else "")

@@ -1,7 +1,9 @@
 """Jobs on Dask. Each step of `Worker` is stored when done, so a lost worker costs only its step."""
 
+import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -25,6 +27,10 @@ try:
     import distributed
 except ImportError:
     raise missing_extra("Running on several workers", "cluster") from None
+
+log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 5.0
+_MOST_RESUBMISSIONS = 10
 
 
 def _begin(worker: Worker) -> list[Shard]:
@@ -105,6 +111,7 @@ class Cluster:
         if workers and scheduler:
             raise BenchError("Give either --workers or --scheduler, not both.")
         self.station, self.workers, self.scheduler = _Station(split, store), workers, scheduler
+        self._looking, self._next_look, self._has_workers = threading.Lock(), 0.0, True
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
@@ -127,13 +134,40 @@ class Cluster:
         call = partial(_step, self.station.name, step, job, *arguments)  # bound, so that Dask does not look inside
         return self.client.submit(call, pure=False, priority=priority)
 
+    def _awaited(self, task: Any, *step: Any) -> Any:
+        """Dask gives a task up after losing a few workers to it, but a long training may outlive many wall times."""
+        for _ in range(_MOST_RESUBMISSIONS):
+            with suppress(distributed.KilledWorker):
+                return self._result(task)
+            task = self._submit(*step)
+        return self._result(task)
+
+    def _result(self, task: Any) -> Any:
+        while not task.done():
+            self._mind_the_workers()
+            with suppress(TimeoutError):
+                task.exception(_SECONDS_BETWEEN_LOOKS)
+        return task.result()
+
+    def _mind_the_workers(self) -> None:
+        with self._looking:
+            if time.monotonic() < self._next_look:
+                return
+            had_workers, self._has_workers = self._has_workers, bool(self.client.nthreads())
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+            if had_workers and not self._has_workers:
+                log.warning("The scheduler has no workers. Waiting for one; finished work and checkpoints are kept.")
+            elif self._has_workers and not had_workers:
+                log.warning("A worker has joined, and the run goes on.")
+
     def run(self, job: Job, progress: Progress) -> None:
         if job.row.model.given:
             raise BenchError("Workers need a model as FILE.py:Class or by name, not as a class object.")
         progress("training", 0, 1)
-        shards = self._submit(_begin, job).result()
-        for done, task in enumerate([self._submit(Worker.score, job, shard) for shard in shards]):
+        shards = self._awaited(self._submit(_begin, job), _begin, job)
+        tasks = [self._submit(Worker.score, job, shard) for shard in shards]
+        for done, (task, shard) in enumerate(zip(tasks, shards, strict=True)):
             progress("scoring", done, len(shards))
-            task.result()
+            self._awaited(task, Worker.score, job, shard)
         if shards:
-            self._submit(Worker.finish, job, shards).result()
+            self._awaited(self._submit(Worker.finish, job, shards), Worker.finish, job, shards)

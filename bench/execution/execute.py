@@ -19,6 +19,7 @@ from bench.execution.experiment import Experiment
 from bench.execution.forecast import announce
 from bench.execution.observer import Observer
 from bench.execution.row_work import RowWork, Supply, needing_validation, waves
+from bench.execution.worker import where_it_runs
 from bench.planning.jobs import Job, identify, job_of
 from bench.planning.rows import Row
 from bench.results.evaluator import Evaluator
@@ -92,7 +93,8 @@ class Execution:
     def _do(self, works: list[RowWork], on_done: Callable[[RowWork], None]) -> None:
         if waiting := [(work, job) for work in works for job in work.waiting if not work.failure]:
             engine = self._engine
-            announce([job for _, job in waiting if not job.on_validation], self.experiment.split, self.store)
+            if not self.compute.scheduler:  # this machine's speed says nothing of a cluster's
+                announce([job for _, job in waiting if not job.on_validation], self.experiment.split, self.store)
             # What another run is working on comes last, by when it may be done.
             for patient in (False, True):
                 settled = _each(partial(self._attempt, on_done, patient), waiting, engine.jobs_at_once)
@@ -192,7 +194,8 @@ class Execution:
     def _finish(self, work: RowWork, on_whole: Callable[[RowWork], None], reused: bool) -> None:
         on_whole(work)
         auc = partial(self.evaluator.mean, work.score_keys, "auc")
-        self.observer.row_finished(work.row.name, self.split, reused, auc)
+        report = None if reused else self.store.scores(work.score_keys[-1]).verified().fit.model_extra
+        self.observer.row_finished(work.row.name, self.split, reused, auc, where_it_runs(report or {}))
 
 
 def _each(attempt: Callable[[RowWork, Job], bool], items: list[tuple[RowWork, Job]], at_once: int) -> list[bool]:

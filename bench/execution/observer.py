@@ -12,5 +12,5 @@ class Observer:
 
     def job_ended(self, job: str) -> None: ...
 
-    def row_finished(self, name: str, split: SplitRecord, reused: bool, auc: Callable[[], float]) -> None:
-        """`auc` measures the row when it is called."""
+    def row_finished(self, name: str, split: SplitRecord, reused: bool, auc: Callable[[], float], ran_on: str) -> None:
+        """`auc` measures the row when it is called. `ran_on` is its device and precision, if it has any."""

@@ -51,6 +51,10 @@ def stored_weights(folder: Sealed[FitRecord], report: dict[str, Any]) -> FitReco
     return record
 
 
+def where_it_runs(report: Mapping[str, Any]) -> str:
+    return "on {device} in {precision}".format_map(report) if {"device", "precision"} <= report.keys() else ""
+
+
 def _silent(_stage: str, _done: int, _total: int) -> None: ...
 
 
@@ -176,7 +180,10 @@ class Worker:
         folder, model = self.store.fit(self.job.fit_key), self.source.for_fitting()
         folder.reset()
         learns = self.job.row.description.learns_from_scores
-        context = FitContext(folder.unfinished, partial(progress, "training"))
+        context = FitContext(folder.unfinished)
+        context.progress = lambda done, steps: progress(
+            f"training {where_it_runs(context.report)}".strip(), done, steps
+        )
         with torchrun.leading(self.job, model, folder.unfinished), PeakMemory() as memory:
             start = charges.clock()
             fit_model(model, self.split, context, self.given.of_validation() if learns else None)

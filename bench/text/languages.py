@@ -32,7 +32,8 @@ def _sample(articles: Articles) -> pa.Array:
 def is_multilingual(articles: Articles) -> bool:
     """Whether letters outside the English alphabet are more than the odd name."""
     titles = _sample(articles)
-    letters, foreign = (pc.count_substring_regex(titles, kind).to_numpy() for kind in (r"\pL", r"[^\PLa-zA-Z]"))
+    letters = pc.count_substring_regex(titles, r"\pL").to_numpy()
+    foreign = pc.count_substring_regex(titles, r"[^\PLa-zA-Z]|\pM").to_numpy()  # an accent may stand apart
     return bool(foreign.sum() > _FOREIGN_LETTERS * letters.sum() and (foreign > 0).mean() > _FOREIGN_TITLES)
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +23,8 @@ _TEXTS_AT_ONCE = 128
 class SentenceEncoder:
     """Any Hugging Face text encoder, loaded, like torch, only if some text is not in the cache."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.cache = name, VectorCache(name, _METHOD, self._compute)
+    def __init__(self, name: str, device: str) -> None:
+        self.name, self.device, self.cache = name, device, VectorCache(name, _METHOD, self._compute)
 
     @cached_property
     def _model(self) -> Any:
@@ -38,7 +38,7 @@ class SentenceEncoder:
         with loading(self.name):
             if revision:
                 _require_recipe(self.name, revision)
-            device, float32 = str(Hardware.choose().device), {"dtype": torch.float32}
+            device, float32 = str(Hardware.choose(self.device).device), {"dtype": torch.float32}
             model = SentenceTransformer(self.name, device=device, revision=revision, model_kwargs=float32)
         model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
         if model.tokenizer.pad_token is None:
@@ -46,9 +46,9 @@ class SentenceEncoder:
         return model
 
     def _compute(self, texts: list[str]) -> np.ndarray:
-        import torch
+        from bench.device import frozen_float32
 
-        with torch.autocast(self._model.device.type, enabled=False):
+        with frozen_float32(self._model.device):
             options = {"batch_size": _TEXTS_AT_ONCE, "normalize_embeddings": True, "show_progress_bar": False}
             return np.asarray(self._model.encode(texts, **options), np.float32)
 
@@ -78,16 +78,28 @@ def typical_rows(train: Impressions) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def _encoder(name: str, _folder: Path) -> SentenceEncoder:
-    return SentenceEncoder(name)
+def _encoder(name: str, device: str, _folder: Path) -> SentenceEncoder:
+    return SentenceEncoder(name, device)
 
 
-def article_vectors(name: str, articles: Articles, rows: np.ndarray, texts: pa.Array | None = None) -> np.ndarray:
+class EncoderChoice(Protocol):
+    """A model's settings."""
+
+    @property
+    def encoder(self) -> str: ...
+
+    @property
+    def device(self) -> str: ...
+
+
+def article_vectors(
+    config: EncoderChoice, articles: Articles, rows: np.ndarray, texts: pa.Array | None = None
+) -> np.ndarray:
     """From a file of vectors by id, or else from an encoder that reads the titles or the given `texts`."""
-    if is_vector_file(name):
-        return given_vectors(name, articles.ids.take(rows))
-    return sentence_vectors(name, articles.title.take(rows) if texts is None else texts)
+    if is_vector_file(config.encoder):
+        return given_vectors(config.encoder, articles.ids.take(rows))
+    return sentence_vectors(config.encoder, articles.title.take(rows) if texts is None else texts, config.device)
 
 
-def sentence_vectors(name: str, texts: pa.Array) -> np.ndarray:
-    return _encoder(name, SentenceEncoder(name).cache.folder).cache.vectors(texts)
+def sentence_vectors(name: str, texts: pa.Array, device: str = "auto") -> np.ndarray:
+    return _encoder(name, device, SentenceEncoder(name, device).cache.folder).cache.vectors(texts)

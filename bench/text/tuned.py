@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.data.ragged import Ragged
-from bench.device import to_device
+from bench.device import frozen_float32, to_device
 from bench.errors import BenchError
 from bench.text.pretrained import load_pretrained, tokenize_within
 
@@ -79,7 +79,7 @@ class PartlyTuned(nn.Module):
     def frozen_states(self, tokens: Ragged) -> Tensor:
         """What the tuned layers start from: one state per token, in float32."""
         states = torch.empty(len(tokens.values), self.size, device=self.device)
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        with frozen_float32(self.device):
             for _, slots in tokens.blocks():
                 for part in np.array_split(slots, -(-slots.size // _TOKENS_AT_ONCE)):
                     found = self._bottom(to_device(tokens.values[part], self.device))

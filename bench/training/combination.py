@@ -82,7 +82,7 @@ def combining(**defaults: Any) -> type[Settings]:
 class Combination(TwoTower):
     """Set `Config = combining(article_encoder=..., user_encoder=...)`. Settings can then swap any part."""
 
-    version = 1
+    version = 2
     Config: ClassVar[type[Settings]] = PartSettings
     choosing = tuple(ROLES)
     defining = tuple(ROLES)

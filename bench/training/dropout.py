@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.device import runs_padded
+
 _OFFSETS = 1 << 20
 _sequences: dict[tuple[float, torch.dtype], Tensor] = {}
 
@@ -33,7 +35,7 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return values
-        if values.is_cuda:
+        if runs_padded(values.device):
             return nn.functional.dropout(values, self.rate)
         start, size = int(torch.randint(_OFFSETS, ())), values.numel()
         return values * _sequence(self.rate, values.dtype, _OFFSETS + size)[start : start + size].view(values.shape)

@@ -25,7 +25,9 @@ class Training(EarlyStopping):
     def __init__(self, model: Trainable, train: Impressions, validation: Impressions, context: FitContext):
         self.model, config = model, model.config
         clicks = model.training_clicks(train)
-        self.sampler = ClickSampler(train, clicks, model.clicks_per_step, config.negatives, model.seed)
+        self.sampler = ClickSampler(
+            train, clicks, model.clicks_per_step, config.negatives, model.seed, model.clicks_together
+        )
         judged = np.flatnonzero(model.validation_rows(validation))
         self.validation = validation.take(judged).sample(config.validation_sample)
         if not len(self.validation) and not context.refit:
@@ -36,7 +38,7 @@ class Training(EarlyStopping):
         super().__init__(budget, context)
         self.optimizers = model.optimizers()
         self.rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.optimizers]
-        self.loss = parallel.shared(model.network, model.loss)
+        self.loss: parallel.Loss = model.loss
         self.best: Tensors = {}
         self.unread_losses: list[torch.Tensor] = []
         self.loss_sum = 0.0
@@ -44,7 +46,8 @@ class Training(EarlyStopping):
         """Of the finished shards of a validation under way."""
 
     def run(self) -> None:
-        super().run()
+        with parallel.shared(self.model.network, self.model.loss) as self.loss:
+            super().run()
         self.model.network.load_state_dict(self.best)
 
     def step(self) -> None:
@@ -66,7 +69,7 @@ class Training(EarlyStopping):
         self.unread_losses.append(loss.detach())
         self.progress.step += 1
         self.progress.examples += len(examples)
-        if not loss.is_cuda or len(self.unread_losses) >= _LOSSES_AT_ONCE:  # reading makes the host wait for a GPU
+        if loss.is_cpu or len(self.unread_losses) >= _LOSSES_AT_ONCE:  # reading makes the host wait for a GPU
             self._read_losses()
 
     def _read_losses(self) -> None:

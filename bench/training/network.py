@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from bench.data.articles import Articles, find
+from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Requests
-from bench.data.ragged import Ragged, chunks_of
+from bench.data.ragged import Ragged, Rows, chunks_of
 from bench.device import to_device
 from bench.errors import BenchError
 from bench.training.batches import ArticleBatch, LossBatch, ReaderBatch, Sizes, Uses
@@ -31,6 +32,9 @@ class _Encoded:
     vectors: Tensor
     history: Ragged
     candidates: Ragged
+
+    def take(self, requests: Rows) -> "_Encoded":
+        return replace(self, history=self.history.take(requests), candidates=self.candidates.take(requests))
 
 
 class Network(nn.Module):
@@ -123,15 +127,25 @@ class Network(nn.Module):
     def _sees_candidates(self) -> bool:
         return getattr(self.user, "per_candidate", False)
 
+    @property
+    def _shares_readers(self) -> bool:
+        is_timeless = vars(type(self.user)).get("timeless") or not isinstance(self.user, UserEncoder)
+        return bool(is_timeless) and not self._sees_candidates and not self._is_personal
+
     def _scores(self, readers: ReaderBatch, user_results: Tensor) -> Tensor:
         per_candidate = user_results if self._sees_candidates else user_results.index_select(0, readers.owners)
         return self.scorer(per_candidate, readers).float()
 
     def loss(self, examples: Requests) -> Tensor:
-        users = self._tensor(self._codes("user", examples.users))
-        encoded = self._encode(examples, users)
+        codes = self._codes("user", examples.users)
+        encoded = self._encode(examples, users := self._tensor(codes))
         readers = self._readers(examples, users, encoded)
-        user_results = self._user_results(readers)
+        if self._shares_readers:
+            _, firsts, places = np.unique(hash_rows(encoded.history) ^ mix(codes), True, True)
+            distinct = self._readers(examples.take(firsts), self._tensor(codes[firsts]), encoded.take(firsts))
+            user_results = self._user_results(distinct).index_select(0, self._tensor(places))
+        else:
+            user_results = self._user_results(readers)
         loss = self.objective(self._scores(readers, user_results).view(len(examples), -1))
         parts = [part for part in self.children() if isinstance(part, Part)]
         if adding := [part for part in parts if type(part).extra_loss is not Part.extra_loss]:
@@ -158,7 +172,7 @@ class Network(nn.Module):
             if personal:
                 encoded = self._encode(part, users)
             else:
-                encoded = _Encoded(rows, vectors, history.take(chunk), candidates.take(chunk))
+                encoded = _Encoded(rows, vectors, history, candidates).take(chunk)
             readers = self._readers(part, users, encoded)
             scores.append(self._scores(readers, self._user_results(readers)))
         return torch.cat(scores)

@@ -49,6 +49,8 @@ class ArticleEncoder(Part):
 class UserEncoder(Part):
     per_candidate: ClassVar[bool] = False
     """True if it looks at the candidates, and gives a result for each of them instead of each reader."""
+    timeless: ClassVar[bool] = False
+    """True if it reads only the history and the user, so that it can run once per reader in a batch. Not inherited."""
 
     def forward(self, readers: ReaderBatch) -> Tensor:
         """Shape (readers, sizes.article), or (readers, interests, sizes.article)."""

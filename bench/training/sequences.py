@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from bench.data.ragged import Ragged
 from bench.device import to_device
+from bench.training.sums import row_sums
 
 
 class Layout:
@@ -49,20 +50,41 @@ class Layout:
         return per_sequence.index_select(0, self._places)
 
     @cached_property
-    def _shapes(self) -> list[tuple[int, int]]:
+    def shapes(self) -> list[tuple[int, int]]:
+        """How many sequences have each length, and that length."""
         lengths, counts = np.unique(self.rows.lengths, return_counts=True)
         return list(zip(counts[::-1].tolist(), lengths[::-1].tolist(), strict=True))
 
     def blocks(self, per_position: Tensor) -> list[Tensor]:
         """One view of shape (sequences, length, ...) for each length."""
-        parts = per_position.split([count * length for count, length in self._shapes])
-        return [part.unflatten(0, shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        parts = per_position.split([count * length for count, length in self.shapes])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        """Each sequence's positions, in the original order and padded with -1."""
+        slots = self.rows.with_values(np.arange(len(self.rows.values))).take(np.argsort(self.order))
+        return slots.padded(int(slots.lengths.max()), -1)
+
+    @cached_property
+    def mask(self) -> Tensor:
+        """Shape (sequences, longest): True at real positions."""
+        return self.tensor(self._slots >= 0)
+
+    @cached_property
+    def _padding(self) -> Tensor:
+        return self.tensor(self._slots.clip(min=0).ravel())
+
+    @cached_property
+    def _unpadding(self) -> Tensor:
+        return self.tensor(self.rows.spread(self.order) * self._slots.shape[1] + self.rows.positions)
 
     def padded(self, per_position: Tensor) -> tuple[Tensor, Tensor]:
-        """Shape (sequences, longest, size) in the original order, and a mask that is True at real positions."""
-        slots = self.rows.with_values(np.arange(len(per_position))).take(np.argsort(self.order))
-        matrix = self.tensor(slots.padded(int(slots.lengths.max()), -1))
-        return nn.functional.embedding(matrix.clamp(min=0), per_position), matrix >= 0
+        """Shape (sequences, longest, size) in the original order, and the mask."""
+        return per_position.index_select(0, self._padding).unflatten(0, self._slots.shape), self.mask
+
+    def unpadded(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self._unpadding)
 
 
 @dataclass(frozen=True)
@@ -123,10 +145,7 @@ class Sequences:
 
     def weighted_sum(self, weights: Tensor) -> Tensor:
         """One vector per sequence, in the original order, from one weight per position."""
-        sums = nn.functional.embedding_bag(
-            self.index, self.table.float(), self.layout.starts, mode="sum", per_sample_weights=weights.float()
-        )
-        return self.layout.restore(sums)
+        return self.layout.restore(row_sums(self.table, self.layout.rows.with_values(self.rows), weights)).float()
 
     def mean(self) -> Tensor:
         rows = self.layout.rows

@@ -74,7 +74,7 @@ def one_text(articles: Articles, rows: np.ndarray, fields: list[ArticleField]) -
 
 
 def frozen_vectors(config: Any, articles: Articles, rows: np.ndarray) -> np.ndarray:
-    return article_vectors(config.encoder, articles, rows, one_text(articles, rows, config.fields))
+    return article_vectors(config, articles, rows, one_text(articles, rows, config.fields))
 
 
 class Words:

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
+import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from bench.data.impressions import Impressions, Requests
 from bench.device import Hardware, to_device
-from bench.model import Recommender, Settings
+from bench.model import Device, Recommender, Settings
 from bench.training.optimizers import adam_for
 
 
@@ -36,14 +37,20 @@ class TrainingSettings(Settings):
     """Validate on this many impressions."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 where the hardware has it natively."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` is a GPU if there is one."""
+    device: Device = "auto"
+    """`auto` is a GPU if there is one; Apple's (`mps`) only if a trial there gives the CPU's results."""
 
 
 class Trainable(Recommender):
     gradient_clip: ClassVar[float | None] = None
+    encodes_articles_once: ClassVar[bool] = False
+    """True if scoring spends part of its time per distinct article, however many requests hold it."""
     config: TrainingSettings
     network: nn.Module
+
+    @abstractmethod
+    def build(self, train: Impressions) -> nn.Module:
+        """A new network for this data."""
 
     @abstractmethod
     def loss(self, examples: Requests) -> Tensor:
@@ -52,6 +59,15 @@ class Trainable(Recommender):
     @abstractmethod
     def predict(self, requests: Requests) -> Tensor:
         """One score per candidate."""
+
+    def build_seeded(self, train: Impressions) -> None:
+        torch.manual_seed(self.seed)
+        self.network = self.build(train).to(self.hardware.device)
+
+    def score(self, requests: Requests) -> np.ndarray:
+        self.network.eval()
+        with torch.no_grad(), self.hardware.autocast():
+            return self.predict(requests).float().cpu().numpy()
 
     def optimizers(self) -> list[Optimizer]:
         return adam_for(self.network, self.config.learning_rate)
@@ -71,6 +87,11 @@ class Trainable(Recommender):
     @property
     def clicks_per_step(self) -> int:
         return self.config.batch_size
+
+    @property
+    def clicks_together(self) -> int:
+        """The most clicks of one reader that follow each other in training."""
+        return 1
 
     @cached_property
     def hardware(self) -> Hardware:

@@ -17,7 +17,6 @@ from torch.optim import Optimizer
 
 from bench.data.impressions import Impressions, Requests
 from bench.data.ragged import Ragged
-from bench.data.splits import Split
 from bench.files import read_json
 from bench.model import Range, Settings
 from bench.text.sentences import typical_rows
@@ -38,6 +37,8 @@ class NeuralSettings(TrainingSettings):
     """The latest clicks that are read."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """On word vectors and inside the encoders."""
+    clicks_per_reader: PositiveInt = 8
+    """Up to this many of a reader's clicks share a batch, where the history is encoded once. 1 shuffles freely."""
 
 
 class TwoTowerSettings(WordSettings, NeuralSettings):
@@ -47,7 +48,8 @@ class TwoTowerSettings(WordSettings, NeuralSettings):
 class TwoTower(TorchRecommender):
     """Supply the two encoders. Each distinct article is encoded once per batch, with no padding."""
 
-    version = 1
+    version = 2
+    encodes_articles_once = True
     Config: ClassVar[type[Settings]] = TwoTowerSettings
     inputs = frozenset({"history", "text"})
     demo = {"epochs": 3, "learning_rate": 1e-3}
@@ -154,16 +156,12 @@ class TwoTower(TorchRecommender):
         slower = {self.network.states: self.config.encoder_learning_rate}
         return adam_for(self.network, self.config.learning_rate, slower)
 
+    @property
+    def clicks_together(self) -> int:
+        return int(self.config.clicks_per_reader)
+
     def loss(self, examples: Requests) -> Tensor:
         return self.network.loss(examples)
 
     def predict(self, requests: Requests) -> Tensor:
         return self.network.predict(requests)
-
-    def operations(self, split: Split) -> tuple[float, float]:
-        read = np.minimum(split.train.history.lengths, self.config.history).mean()
-        tokens = 54 if "abstract" in self.config.fields and split.articles.has("abstract") else 14
-        per_token = 8e5 if "words" in self.reads else 1e5
-        if "states" in self.reads:  # for MiniLM
-            per_token += 8e6 * self.config.tuned_layers
-        return float((read + 5) * tokens * per_token), 4e5

@@ -17,7 +17,7 @@ MAX_TOKENS = 512
 Extent = Literal["whole", "none"] | int
 """What is fine-tuned: everything, nothing, or this many top layers."""
 
-_BATCH_TOKENS = {"cpu": 1 << 12, "cuda": 1 << 16}
+_BATCH_TOKENS = {"cpu": 1 << 12, "mps": 1 << 13, "cuda": 1 << 16}
 
 
 @dataclass(frozen=True)

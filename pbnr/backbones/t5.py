@@ -1,6 +1,6 @@
 """T5 for short answers: transformers' weights and results, with only the work that an answer needs.
 
-The encoder runs on prompts laid end to end, without padding. The decoder has one or two positions, so
+On a CPU, the encoder runs on prompts laid end to end, without padding. The decoder has one or two positions, so
 its cross-attention projects those few queries instead of the encoder's many outputs.
 """
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.device import runs_padded
 from bench.training.dropout import Dropout
 from bench.training.sequences import Layout
 from pbnr.backbones.protocol import MAX_TOKENS
@@ -78,10 +79,11 @@ class Attention(_Sublayer):
     def _attend(self, projected: Tensor, bias: Tensor) -> Tensor:
         """From (sequences, length, 3 * inner) to (sequences, length, inner)."""
         query, key, value = projected.unflatten(2, (3, self.shape.heads, -1)).permute(2, 0, 3, 1, 4)
-        bias = bias[None, :, : query.shape[2], : query.shape[2]].to(query.dtype)
-        if query.is_cuda and not self.training:
-            mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
+        if runs_padded(query.device):
+            rate = self.dropout.rate if self.training else 0.0
+            mixed = functional.scaled_dot_product_attention(query, key, value, bias, rate, scale=1.0)
         else:  # the fused CPU kernel has no dropout and no gradient for the bias, and is slow in bfloat16
+            bias = bias[..., : query.shape[2], : query.shape[2]].to(query.dtype)
             mixed = self.dropout((query @ key.contiguous().mT).add_(bias).softmax(-1)) @ value
         return mixed.transpose(1, 2).flatten(2)
 
@@ -89,7 +91,8 @@ class Attention(_Sublayer):
         blocks = layout.blocks(functional.linear(self.normed(states), self.inward))
         return self.added(states, torch.cat([self._attend(block, bias).flatten(0, 1) for block in blocks]))
 
-    def within_answers(self, states: Tensor, bias: Tensor) -> Tensor:
+    def within_rows(self, states: Tensor, bias: Tensor) -> Tensor:
+        """For shape (sequences, length, size)."""
         if states.shape[1] == 1:  # a lone position attends to itself
             return self.added(states, functional.linear(self.normed(states), self.inward.chunk(3)[2]))
         return self.added(states, self._attend(functional.linear(self.normed(states), self.inward), bias))
@@ -121,18 +124,24 @@ class _Stack(nn.Module):
         return [nn.ModuleList(layer) for layer in zip(*sublayers, strict=True)]
 
     def position_bias(self, length: int) -> Tensor:
-        """Shape (heads, query, key)."""
+        """Shape (1, heads, query, key)."""
         by_distance = self.bias.index_select(0, self.buckets[MAX_TOKENS - length : MAX_TOKENS + length - 1])
-        return by_distance.T.unfold(1, length, 1).flip(1).contiguous()
+        return by_distance.T.unfold(1, length, 1).flip(1).contiguous()[None]
 
 
 class Encoder(_Stack):
     def forward(self, embedded: Tensor, layout: Layout) -> Tensor:
         states, bias = self.dropout(embedded), self.position_bias(int(layout.rows.lengths[0]))
+        if is_padded := runs_padded(states.device):
+            states, mask = layout.padded(states)
+            bias = bias.masked_fill(~mask[:, None, None], -torch.inf)
         layers: Any = zip(self.attention, self.feed_forward, strict=True)
         for attention, feed_forward in layers:
-            states = feed_forward(attention.within_prompts(states, layout, bias))
-        return self.dropout(self.norm(states))
+            attended = (
+                attention.within_rows(states, bias) if is_padded else attention.within_prompts(states, layout, bias)
+            )
+            states = feed_forward(attended)
+        return self.dropout(self.norm(layout.unpadded(states) if is_padded else states))
 
 
 class Decoder(_Stack):
@@ -142,7 +151,7 @@ class Decoder(_Stack):
         states, bias = self.dropout(embedded), self.position_bias(length) + future
         layers: Any = zip(self.attention, self.cross, self.feed_forward, strict=True)
         for attention, cross, feed_forward in layers:
-            states = feed_forward(cross.across(attention.within_answers(states, bias), memory, mask))
+            states = feed_forward(cross.across(attention.within_rows(states, bias), memory, mask))
         return self.dropout(self.norm(states))
 
 

@@ -152,9 +152,18 @@ def test_parquet_with_binary_ids_and_lists(kind):
     assert (dev.articles.category.to_pylist(), dev.articles.entities[0].as_py()) == (["x", "", ""], "p, q")
 
 
-def test_a_category_is_one_in_any_case():
-    articles = load(write_log(articles=ARTICLES.replace('",x', '",X'))).dev.articles
-    assert articles.category_names.to_pylist() == ["x", "y"]
+@pytest.mark.parametrize("spelling", ["É", "e\u0301", "é."])
+def test_a_category_is_one_in_any_spelling(spelling):
+    articles = load(write_log(articles=ARTICLES.replace('",x', f'",{spelling}').replace(",x", ",é"))).dev.articles
+    assert len(articles.category_names) == 2
+
+
+def test_a_title_is_the_same_however_its_accents_are_encoded(clean):
+    assert fingerprint(write_log(articles=ARTICLES + "c,'Three' e\u0301 ,x\n")) == clean
+
+
+def test_labels_as_numpy_saves_them(clean):
+    assert fingerprint(write_log(with_labels("0.000e+00", "1.000e+00"))) == clean
 
 
 def test_in_a_tab_separated_list_without_quoting_a_quote_is_text():

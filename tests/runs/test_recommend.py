@@ -50,7 +50,7 @@ def test_many_readers_get_the_lists_that_each_gets_alone_in_any_format(cli, tiny
     monkeypatch.setattr("bench.commands.recommend._PAIRS_AT_ONCE", 50)
     cli("run", "--models", "nrms,mmr", "--data", small)
     users, ids = [*split.test.users.unique().to_pylist()[:4], "=stranger"], split.articles.ids.to_pylist()[:25]
-    Path("users.txt").write_text("\n".join(users))
+    Path("users.txt").write_text("\n".join(["User ID ", *users]))
     for model in ("nrms", "mmr"):
         asking = ("recommend", "--model", model, "--users", "users.txt", "--candidate-ids", ",".join(ids), "--top", 3)
         output = cli(*asking, "--format", "json")

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pyarrow as pa
+from pyarrow.csv import write_csv
 
-from bench import Results
+from bench import Results, load
 from bench.evaluation.names import VIEWS
 from bench.store.records import RowRecord
+from tests.simulated_clicks import START, clicks
 from tests.simulated_ebnerd import simulate
 
 SIZES = {"demo": "demo", "small": "mind-small", "tenth": "mind-large --scale 0.1", "large": "mind-large"}
@@ -93,8 +96,7 @@ def study(folder):
     common = "--data data --results stored --models"
     commands += [f"run {common} {name} --set {name}.of=row0" for name in ("mmr", "calibrated", "dpp")]
     for command in commands:
-        seconds, memory = bench(command, folder)
-        print(f"30 rows bench {command.replace(common, '--models'):52} {seconds:7.2f} s {memory:5.2f} GB", flush=True)
+        shown("30 rows", command, folder)
 
 
 def whole_study():
@@ -111,8 +113,43 @@ def ebnerd(scale=1.0):
         simulate(Path(folder, "testset"), {"test": int(13.5e6 * scale)}, **shape)
         export = "export --model recentpop --format ebnerd --data testset --force"
         for command in ("run --models recentpop --data data", "table", "table --format json", export):
-            seconds, memory = bench(command, folder)
-            print(f"ebnerd bench {command:70} {seconds:7.2f} s {memory:5.2f} GB", flush=True)
+            shown("EB-NeRD large", command, folder)
+
+
+def shown(where, command, folder):
+    seconds, memory = bench(command, folder)
+    print(f"{where:16} bench {command:70} {seconds:7.2f} s {memory:5.2f} GB", flush=True)
+
+
+def logs():
+    """Three million clicks, and a million impressions of ten articles among 2,000 readers."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_csv(clicks(3_000_000, 320_000, hours=16 * 24, articles_per_hour=120), Path(folder, "clicks.csv"))
+        shown("3M clicks", "run --models recentpop,covisit --data clicks.csv", folder)
+    with tempfile.TemporaryDirectory() as folder:
+        rng, lists = np.random.default_rng(0), np.arange(10**7) // 10
+        log = {
+            "impression_id": lists,
+            "user_id": rng.integers(0, 2000, 10**6)[lists],
+            "time": START + lists,
+            "article_id": lists // 200 + np.arange(10**7) % 10 * 7 + rng.integers(0, 7, 10**7),
+            "clicked": (np.arange(10**7) % 10 == rng.integers(0, 10, 10**6)[lists]).astype(np.int8),
+        }
+        write_csv(pa.table(log), Path(folder, "impressions.csv"))
+        shown("1M impressions", "run --models recentpop --data impressions.csv", folder)
+
+
+def lists():
+    with tempfile.TemporaryDirectory() as folder:
+        bench("data simulate data --shape mind-large --scale 0.15", folder)
+        bench(
+            "run --models nrms --data data --test-sample 9 --set nrms.max_steps=1 --set nrms.validation_sample=9",
+            folder,
+        )
+        Path(folder, "users.txt").write_text(
+            "\n".join(load(Path(folder, "data")).train.users.unique()[:100_000].to_pylist())
+        )
+        shown("100,000 readers", "recommend --model nrms --users users.txt --output lists.csv", folder)
 
 
 def workers():
@@ -125,6 +162,6 @@ def workers():
 
 
 if __name__ == "__main__":
-    others = {"study": whole_study, "ebnerd": ebnerd, "workers": workers}
+    others = {"study": whole_study, "ebnerd": ebnerd, "logs": logs, "lists": lists, "workers": workers}
     for chosen in sys.argv[1:] or [*SIZES, *others]:
         others[chosen]() if chosen in others else commands(chosen)

@@ -29,19 +29,27 @@ def catalogue(table: pa.Table, where: Where, likely_cause: str) -> Articles:
             table = table.drop_columns(field).append_column(field, _in_one_case(table[field].combine_chunks()))
     for field in sorted({"title", "category"} & set(table.column_names), reverse=True):
         column = table[field].combine_chunks().fill_null("")
+        differs = np.array(pc.not_equal(column, column.take(first)))
+        differs[differs] = pc.not_equal(_as_seen(column.filter(differs)), _as_seen(column.take(first[differs])))
         refuse(
-            pc.not_equal(column, column.take(first)),
+            differs,
             where,
             lambda row: f"article {ids[row]} has a different {field} in {where(first[row])}. {likely_cause}",  # noqa: B023
         )
     return Articles.from_table(table.filter(first == np.arange(len(first))))
 
 
+def _as_seen(texts: pa.Array) -> pa.Array:
+    """Without what a reader cannot see: spaces at the ends, and how accents and spaces are encoded."""
+    return pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKD"))
+
+
 def _in_one_case(names: pa.Array) -> pa.Array:
     """`Sport` and `sport` are one category, which keeps its commonest spelling."""
     counted = pa.Table.from_struct_array(pc.value_counts(names := names.fill_null("")))
     spellings = counted.sort_by([("counts", "descending"), ("values", "descending")])["values"].combine_chunks()
-    return spellings.take(find(pc.utf8_lower(names), pc.utf8_lower(spellings)))
+    folded = pc.utf8_rtrim(pc.utf8_lower(_as_seen(spellings)), ".")
+    return spellings.take(find(folded, folded)[find(names, spellings)])
 
 
 def assemble(

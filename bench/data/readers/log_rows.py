@@ -86,7 +86,7 @@ class LogRows:
 def _labels(cells: Cells) -> np.ndarray:
     coded = Coded.of(cells["clicked"])
     text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(coded.values)))
-    answers = find(pc.replace_substring_regex(text, r"[.,]0+$", ""), _ANSWERS)
+    answers = find(pc.replace_substring_regex(text, r"([.,]0+)?(e\+0+)?$", ""), _ANSWERS)
     refuse(
         answers < 0,
         coded.first_place(cells.where),

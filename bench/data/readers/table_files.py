@@ -49,7 +49,8 @@ class TableFile(ABC):
             start = text.read(4096)
         if not start.strip():
             raise BenchError(f"{file} is empty.")
-        return (_Json if re.match(r"\s*(\[\s*)?\{", start) else _Csv)(file, encoding, is_header)
+        is_json = re.search(r'\A\s*(\[\s*)?\{|\n\{"\w', start)
+        return (_Json if is_json else _Csv)(file, encoding, is_header)
 
     @property
     @abstractmethod
@@ -173,7 +174,7 @@ class _Csv(_Text):
             lines = [line[:_LONGEST_SAMPLE] for line in islice(text, _SNIFFED_LINES)]
         escape = "\\" if re.search(r'\\"[^,;|\t\n]', "".join(lines)) else '"'
         delimiters = list(dict.fromkeys([_sniffed("".join(lines)), *",;\t|"]))
-        for delimiter in delimiters:
+        for delimiter in sorted(delimiters, key=" ".__eq__):  # a lone heading may have a space in it
             for at, cells in enumerate(_cells_of(lines, delimiter)):
                 if self.is_header(cells):
                     return _Layout(delimiter, escape, cells, at + 1)
