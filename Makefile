@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint check speed speed-commands
+.PHONY: run test lint check speed speed-commands gpu
 
 run: .venv/recbole
 	$(BIN)/bench run --models all
@@ -20,10 +20,15 @@ check: .venv/extras run
 	$(BIN)/bench check
 
 speed: .venv/extras
+	$(BIN)/python -m tests.speed.peers
 	$(BIN)/python -m tests.speed.models
 
 speed-commands: .venv/extras
 	$(BIN)/python -m tests.speed.commands
+
+# Installs nothing: it takes .venv if that is there, and otherwise the machine's own Python and torch.
+gpu:
+	HF_HUB_OFFLINE=1 $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m tests.gpu
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

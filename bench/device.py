@@ -7,21 +7,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode
 
+from bench import onednn
 from bench.errors import BenchError
 from bench.isolation.serving import is_isolated
 
 PADDING_DEVICES = {"cuda", "mps"}
 _ATTENTION_FOR_ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """All but cuDNN's, which builds a graph for each new shape."""
-_WORTH_ONEDNN = 1 << 15
 
 
 @cache
@@ -33,20 +30,10 @@ def keep_freed_memory() -> None:
             mallopt(trim_threshold, 1 << 30)
 
 
-def _limit_kernel_caches() -> None:
-    """oneDNN keeps a kernel per shape, and ours differ in every batch. Its large caches fragment the heap without end.
-
-    Both sizes are read at the first bfloat16 product.
-    """
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
-
-
 def _native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return device.type == "cpu" and onednn.has_bfloat16()
 
 
 def runs_padded(device: torch.device) -> bool:
@@ -62,25 +49,6 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     return (tensor.float() if device.type == "mps" and array.dtype == np.float64 else tensor).to(device)
 
 
-@cache
-def _mkl_is_slow() -> bool:
-    """torch multiplies float32 matrices with Intel's MKL, which leaves AMD's AVX-512 units unused."""
-    capabilities = torch.cpu.get_capabilities()
-    is_amd = "AMD" in str(capabilities.get("cpu_name"))
-    return bool(is_amd and capabilities.get("avx512_f") and torch.backends.mkldnn.is_available())
-
-
-class _LinearByOneDNN(TorchFunctionMode):
-    """Only where no gradient is wanted."""
-
-    def __torch_function__(self, function: Any, _types: Any, given: Any = (), named: Any = None) -> Any:
-        if function is functional.linear and not named and not torch.is_grad_enabled():
-            values, weight, bias = given[0], given[1], given[2] if len(given) > 2 else None
-            if values.dtype == weight.dtype == torch.float32 and weight.dim() == 2 and values.numel() >= _WORTH_ONEDNN:
-                return torch.ops.mkldnn._linear_pointwise(values, weight.contiguous(), bias, "none", [], "")
-        return function(*given, **(named or {}))
-
-
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
@@ -91,7 +59,7 @@ class Hardware:
         """`auto` is never Apple's GPU, which a model must first be tried on."""
         if is_isolated():  # it cannot be undone, so the caller's own process is spared
             keep_freed_memory()
-        _limit_kernel_caches()
+        onednn.limit_caches()
         if device in PADDING_DEVICES - {"cpu"} and not getattr(torch, device).is_available():
             raise BenchError(f'device is "{device}", but torch finds no such GPU.')
         if device in ("auto", "cuda") and torch.cuda.is_available():
@@ -106,8 +74,8 @@ class Hardware:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16), ExitStack() as exits:
             if self.device.type == "cuda":
                 exits.enter_context(sdpa_kernel(_ATTENTION_FOR_ANY_SHAPE))
-            elif self.device.type == "cpu" and not (self.bfloat16 or torch.is_grad_enabled()) and _mkl_is_slow():
-                exits.enter_context(_LinearByOneDNN())
+            elif self.device.type == "cpu" and not torch.is_grad_enabled() and onednn.is_quicker(self.bfloat16):
+                exits.enter_context(onednn.PackedLinear())
             yield
 
     def wait(self) -> None:

@@ -37,10 +37,10 @@ def _words():
     return list(dict.fromkeys(["<pad>", "</s>", "<unk>", *_PROMPT_WORDS.split(), *found]))
 
 
-def write_bert(folder):
+def write_bert(folder, **other_sizes):
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    return _save(BertModel(BertConfig(vocab_size=len(_words()), **sizes)), folder)
+    return _save(BertModel(BertConfig(vocab_size=len(_words()), **sizes | other_sizes)), folder)
 
 
 def write_encoder(folder, kind):
@@ -53,10 +53,10 @@ def write_encoder(folder, kind):
     )
 
 
-def write_t5(folder, flan=False):
+def write_t5(folder, flan=False, **other_sizes):
     torch.manual_seed(0)
     kind = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
-    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3}
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3} | other_sizes
     model = T5ForConditionalGeneration(T5Config(vocab_size=len(_words()), decoder_start_token_id=0, **sizes, **kind))
     if flan:
         model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) / 4)

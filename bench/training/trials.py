@@ -20,6 +20,7 @@ _FEWEST_PAIRS = 1000
 _MOST_STEPS_TIMED = 4
 _SECONDS_OF_TIMING = 0.4
 _COPIES = 4
+_IMPRESSIONS_COMPARED = 64
 TOLERANCE = 5e-3
 
 
@@ -98,8 +99,8 @@ class Outcome:
     gradient: np.ndarray
 
     @staticmethod
-    def of(model: Trainable, few: Impressions, hardware: Hardware) -> "Outcome":
-        model.hardware = hardware
+    def of(model: Trainable, train: Impressions, hardware: Hardware) -> "Outcome":
+        model.hardware, few = hardware, _few(model, train, _IMPRESSIONS_COMPARED)
         model.build_seeded(few)
         training = Training(model, few, few, FitContext())
         scores = model.score(examples := training.sampler.examples(0))
@@ -120,7 +121,7 @@ class Outcome:
 
 def agrees_with_cpu(model: Trainable, train: Impressions, hardware: Hardware) -> bool:
     def outcome(where: Hardware) -> Outcome:
-        return Outcome.of(type(model)(model.config, model.seed), train.take(slice(-256, None)), where)
+        return Outcome.of(type(model)(model.config, model.seed), train, where)
 
     try:
         gaps = outcome(hardware).gaps(outcome(Hardware.choose("cpu", "float32")))

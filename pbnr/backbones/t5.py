@@ -40,6 +40,12 @@ def _weight(*shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape))
 
 
+def _as_computed(values: Tensor) -> Tensor:
+    """In autocast's precision, once, and not again in every layer."""
+    kind = values.device.type
+    return values.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else values
+
+
 class _Sublayer(nn.Module):
     def __init__(self, shape: Shape, dropout: float, inner: int, outer: int) -> None:
         super().__init__()
@@ -83,7 +89,7 @@ class Attention(_Sublayer):
             rate = self.dropout.rate if self.training else 0.0
             mixed = functional.scaled_dot_product_attention(query, key, value, bias, rate, scale=1.0)
         else:  # the fused CPU kernel has no dropout and no gradient for the bias, and is slow in bfloat16
-            bias = bias[..., : query.shape[2], : query.shape[2]].to(query.dtype)
+            bias = bias[..., : query.shape[2], : query.shape[2]]
             mixed = self.dropout((query @ key.contiguous().mT).add_(bias).softmax(-1)) @ value
         return mixed.transpose(1, 2).flatten(2)
 
@@ -97,13 +103,19 @@ class Attention(_Sublayer):
             return self.added(states, functional.linear(self.normed(states), self.inward.chunk(3)[2]))
         return self.added(states, self._attend(functional.linear(self.normed(states), self.inward), bias))
 
-    def across(self, states: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        """Cross-attention, using q·(K m) = (Kᵀ q)·m and Σ a (V m) = V Σ a m."""
-        to_query, to_key, to_value = self.inward.unflatten(0, (3, self.shape.heads, -1))
+    def across(self, states: Tensor, memory: Tensor, hidden: Tensor) -> Tensor:
+        """Cross-attention, using q·(K m) = (Kᵀ q)·m and Σ a (V m) = V Σ a m. `hidden` is -inf at padding."""
+        to_query, to_key, to_value = self.inward.to(memory.dtype).unflatten(0, (3, self.shape.heads, -1))
         query = functional.linear(self.normed(states), to_query.flatten(0, 1)).unflatten(2, to_key.shape[:2])
         folded = torch.einsum("bshk,hkd->bshd", query, to_key).flatten(1, 2)
-        weights = (folded @ memory.mT).float().masked_fill(~mask[:, None], -torch.inf).softmax(-1)
-        read = (self.dropout(weights) @ memory).unflatten(1, (-1, self.shape.heads))
+        if runs_padded(states.device):
+            rate, rows = self.dropout.rate if self.training else 0.0, memory[:, None]
+            read = functional.scaled_dot_product_attention(
+                folded[:, None], rows, rows, hidden[:, None], rate, scale=1.0
+            )
+        else:
+            read = self.dropout(((folded @ memory.mT).float() + hidden).softmax(-1)) @ memory
+        read = read.reshape(len(states), -1, self.shape.heads, self.shape.size)
         return self.added(states, torch.einsum("bshd,hkd->bshk", read, to_value).flatten(2))
 
 
@@ -131,7 +143,7 @@ class _Stack(nn.Module):
 
 class Encoder(_Stack):
     def forward(self, embedded: Tensor, layout: Layout) -> Tensor:
-        states, bias = self.dropout(embedded), self.position_bias(int(layout.rows.lengths[0]))
+        states, bias = self.dropout(embedded), _as_computed(self.position_bias(int(layout.rows.lengths[0])))
         if is_padded := runs_padded(states.device):
             states, mask = layout.padded(states)
             bias = bias.masked_fill(~mask[:, None, None], -torch.inf)
@@ -148,10 +160,12 @@ class Decoder(_Stack):
     def forward(self, embedded: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
         length = embedded.shape[1]
         future = torch.full((length, length), -torch.inf, device=embedded.device).triu(1)
-        states, bias = self.dropout(embedded), self.position_bias(length) + future
+        states, bias = self.dropout(embedded), _as_computed(self.position_bias(length) + future)
+        memory = _as_computed(memory)
+        hidden = memory.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)[:, None]
         layers: Any = zip(self.attention, self.cross, self.feed_forward, strict=True)
         for attention, cross, feed_forward in layers:
-            states = feed_forward(cross.across(attention.within_rows(states, bias), memory, mask))
+            states = feed_forward(cross.across(attention.within_rows(states, bias), memory, hidden))
         return self.dropout(self.norm(states))
 
 

@@ -54,7 +54,7 @@ def test_equals_the_plain_version(make, uneven, tmp_path, name, settings):
     np.testing.assert_allclose(scored(model, uneven), plain.score(asked(model, uneven)), atol=1e-4, rtol=1e-5)
 
     train = uneven.train.seen_by(model.inputs, uneven.training_log)
-    examples = ClickSampler(train, train.labels == 1, 32, 4, 0).examples(0)
+    examples = ClickSampler(train, train.labels == 1, 32, 4, 0, together=8).examples(0)
     model.network.train()
     losses = [model.loss(examples), plain.train().loss(examples)]
     sum(losses).backward()

@@ -92,7 +92,7 @@ class PPRec(NRMS):
     def per_slot(self, requests, rows, measure):
         """A live measure for each article of a padded matrix, asked for one column at a time."""
         columns = []
-        for column in rows.clamp(min=0).T.numpy():
+        for column in rows.clamp(min=0).T.cpu().numpy():
             one_each = type(requests.candidates)(column, np.arange(len(column) + 1))
             columns.append(measure(replace(requests, candidates=one_each).live))
         return torch.tensor(np.array(columns).T)
@@ -141,7 +141,7 @@ class DocVec(OverPretrained):
     def __init__(self, model, articles):
         super().__init__(model, articles)
         batches = (self.described[start : start + 256] for start in range(0, len(articles), 256))
-        vectors = torch.cat([self.mean_state(batch) for batch in batches]) - model.network.sentences.centre.cpu()
+        vectors = torch.cat([self.mean_state(batch) for batch in batches]) - model.network.sentences.centre
         self.frozen = functional.normalize(vectors) * self.config.length
 
     def article(self, rows):

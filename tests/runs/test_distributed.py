@@ -2,8 +2,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -27,6 +30,44 @@ def test_a_scheduler_with_a_dying_worker_gives_the_local_scores(tiny_config, sma
     assert all_scores("remote") == all_scores("local")
     trace = Path("remote-trace").read_text()
     assert Path("remote-trace.died").exists() and (trace.count("fit"), trace.count("score")) == (1, 8 + 1)
+
+
+def test_a_run_says_when_it_has_no_workers_and_outlives_those_that_leave(small, monkeypatch):
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    monkeypatch.setattr("bench.execution.cluster._SECONDS_BETWEEN_LOOKS", 0.05)
+    monkeypatch.setattr("bench.execution.cluster.log", log := Mock())
+    model, trace = f"{shutil.copy(ROOT / 'tests/slow_model.py', '.')}:Slow", Path("remote-trace").resolve()
+    bench.run(model, small, results="local")
+
+    def until(condition):
+        while not (condition() or run.done()):
+            time.sleep(0.01)
+
+    def start_a_worker_when_asked(times):
+        until(lambda: str(log.warning.call_args_list).count("no workers") == times)
+        options = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        workers.append(subprocess.Popen([sys.executable, "-m", "dask", "worker", cluster.scheduler_address, *options]))
+
+    workers, loopback = [], {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        ThreadPoolExecutor(1) as beside,
+        distributed.LocalCluster(n_workers=0, **loopback) as cluster,
+    ):
+        options = {"results": "remote", "scheduler": cluster.scheduler_address, "settings": {"Slow.trace": str(trace)}}
+        run = beside.submit(bench.run, model, small, **options)
+        try:
+            start_a_worker_when_asked(1)
+            until(lambda: trace.exists() and trace.read_text().count("score") >= 3)
+            workers[0].kill()  # as at the end of its wall time
+            start_a_worker_when_asked(2)
+            run.result(120)
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert all_scores("remote") == all_scores("local") and trace.read_text().count("fit") == 1
+    assert len({line.split()[-1] for line in trace.read_text().splitlines()}) == 2
 
 
 def test_a_worker_that_lacks_a_models_files_is_sent_them(small):

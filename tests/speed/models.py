@@ -3,12 +3,10 @@
 import os
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import bench
 from baselines.groups import MODERN
@@ -17,28 +15,16 @@ from bench.data.simulate import SHAPES, simulate
 from bench.device import Hardware, keep_freed_memory
 from bench.evaluation.truth import Truth
 from bench.execution.environment import environment
-from bench.planning.loading import load_class
-from bench.planning.registry import ModelRef
-from bench.training.loop import Training
+from bench.timing import seconds_of
 from tests.invented import values_of
 from tests.reference.language_model import PlainLanguageModel
 from tests.reference.metrics import mind_metrics
 from tests.reference.modern import EVERY_PLAIN
-from tests.reference.t5 import PlainT5, pairs_of
+from tests.reference.t5 import PlainT5
+from tests.speed.timing import clicks_per_second, plain_clicks_per_second, report, training_of, unbuilt
 
 AT_CUTOFFS = ("hr", "ndcg", "gini", "topic", "new", "diverse")
 METRICS = ["auc", "mrr", "mrr-first", *(f"{name}@{k}" for name in AT_CUTOFFS for k in (5, 10))]
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def report(work, ours, plain=None):
-    ratio = f"{plain:10,.1f} {ours / plain:7.1f}x" if plain else ""
-    print(f"{work:58} {ours:11,.1f} {ratio}", flush=True)
 
 
 def simulated(scale):
@@ -60,22 +46,8 @@ def sample():
 
 
 def built(name, split, **settings):
-    kind = load_class(ModelRef.find(name))
-    model = kind(kind.Config(**settings))
-    model.network = model.build(split.train).to(model.hardware.device)
+    (model := unbuilt(name, **settings)).build_seeded(split.train)
     return model
-
-
-def step_rate(step, steps):
-    for _ in range(steps):  # the first ones allocate the optimiser's state and grow the heap
-        step()
-    return steps / seconds(lambda: [step() for _ in range(steps)])
-
-
-def plain_step(loss, optimizer):
-    loss.backward()
-    optimizer.step()
-    optimizer.zero_grad()
 
 
 def plain_metrics(part, scores):
@@ -86,27 +58,23 @@ def plain_metrics(part, scores):
 def scoring(model, plain, test, where, plain_share=1):
     """Ours includes tokenising and 15 metrics; the plain version gets tokens for free and computes four."""
     test = replace(test, articles=replace(test.articles))  # a catalogue that the model has not yet tokenised
-    ours = seconds(lambda: values_of(Truth.of(test), model.score(test.requests()), *METRICS))
+    ours = seconds_of(lambda: values_of(Truth.of(test), model.score(test.requests()), *METRICS))
     scores = []
-    theirs = seconds(lambda: scores.append(plain.score(test.requests())))
+    theirs = seconds_of(lambda: scores.append(plain.score(test.requests())))
     part = test.take(slice(0, int(len(test) * plain_share)))
-    theirs += seconds(lambda: plain_metrics(part, scores[0][: len(part.labels)])) / plain_share
+    theirs += seconds_of(lambda: plain_metrics(part, scores[0][: len(part.labels)])) / plain_share
     report(f"{model.label} scoring and metrics, {where}, impressions/s", len(test) / ours, len(test) / theirs)
 
 
 def neural(name, split):
     fields = {"naml": ["title", "abstract", "category", "subcategory"]}.get(name, ["title", "subcategory"])
-    lengths = {"miner": {"tokens": 24}, "plm-nr": {"tokens": 24}, "docvec": {}, "late-fusion": {}}
     batch = 32 if name in ("miner", "plm-nr") else 128  # their plain versions are slow and large
-    model = built(name, split, batch_size=batch, fields=fields, **lengths.get(name, {"title_tokens": 20}))
-    parts = (part.seen_by(model.inputs, split.training_log) for part in (split.train, split.validation))
-    training = Training(model, *parts, bench.FitContext())
-    plain = EVERY_PLAIN[name](model, split.articles).train()
-    optimizer, steps = torch.optim.Adam(plain.parameters(), 3e-4), iter(range(99))
-    theirs = step_rate(lambda: plain_step(plain.loss(training.sampler.examples(next(steps))), optimizer), 2)
-    report(f"{model.label} training, clicks/s", batch * step_rate(training.step, batch // 6), batch * theirs)
+    model = unbuilt(name, batch_size=batch, fields=fields, tokens=24, title_tokens=20)
+    training = training_of(model, split)
+    theirs = plain_clicks_per_second(name, training, split.articles, 1)
+    report(f"{model.label} training, clicks/s", clicks_per_second(training, batch // 12), theirs)
     if name not in MODERN:
-        scoring(model, plain, split.test, "sample")
+        scoring(model, EVERY_PLAIN[name](model, split.articles), split.test, "sample")
     if name == "nrms":
         test = simulated(1).dev
         scoring(model, EVERY_PLAIN[name](model, test.articles), test, "MINDsmall size", plain_share=0.02)
@@ -115,11 +83,11 @@ def neural(name, split):
 def metrics(split):
     test = split.train.take(np.arange(73_152) % len(split.train))
     scores, part = np.random.default_rng(0).random(len(test.labels)), test.take(slice(0, 1000))
-    ours = len(test) / seconds(lambda: values_of(Truth.of(test), scores, *METRICS))
+    ours = len(test) / seconds_of(lambda: values_of(Truth.of(test), scores, *METRICS))
     report(
         "Metrics alone, impressions/s",
         ours,
-        len(part) / seconds(lambda: plain_metrics(part, scores[: len(part.labels)])),
+        len(part) / seconds_of(lambda: plain_metrics(part, scores[: len(part.labels)])),
     )
 
 
@@ -129,16 +97,12 @@ def pbnr(split):
     prompts = model.explain(requests)
     model.score(requests.take(slice(0, 1)))
     plain.p_yes(prompts[:4])
-    ours, theirs = seconds(lambda: model.score(requests)), seconds(lambda: plain.p_yes(prompts))
+    ours, theirs = seconds_of(lambda: model.score(requests)), seconds_of(lambda: plain.p_yes(prompts))
     report("Exact PBNR scoring, prompts/s", len(prompts) / ours, len(prompts) / theirs)
 
-    training = Training(model, split.train, split.validation, bench.FitContext())
-    optimizer, steps = torch.optim.AdamW(plain.model.train().parameters(), 1e-3), iter(range(99))
-
-    def step():
-        plain_step(plain.loss(*pairs_of(model.explain(training.sampler.examples(next(steps))), 4), 0.4), optimizer)
-
-    report("PBNR training, pairs/s", 16 * step_rate(training.step, 6), 16 * step_rate(step, 6))
+    training = training_of(model, split)
+    theirs = plain_clicks_per_second("pbnr", training, split.articles, 2)
+    report("PBNR training, pairs/s", 4 * clicks_per_second(training, 4), 4 * theirs)
 
 
 def decoder_only(split):
@@ -147,7 +111,10 @@ def decoder_only(split):
     prompts, expected = model.explain(requests), []
     model.score(requests.take(slice(0, 1)))
     plain.yes_minus_no(prompts[:4])
-    ours, theirs = seconds(lambda: model.score(requests)), seconds(lambda: expected.extend(plain.yes_minus_no(prompts)))
+    ours, theirs = (
+        seconds_of(lambda: model.score(requests)),
+        seconds_of(lambda: expected.extend(plain.yes_minus_no(prompts))),
+    )
     report("Decoder-only scoring, prompts/s", len(prompts) / ours, len(prompts) / theirs)
     print(f"    In float32, scores differ by at most {np.abs(exact.score(requests) - expected).max():.1e}.")
 
@@ -157,14 +124,14 @@ def cached(split):
     model.score(requests)
     report(
         "Cached PBNR scoring, articles encoded, pairs/s",
-        len(split.test.labels) / seconds(lambda: model.score(requests)),
+        len(split.test.labels) / seconds_of(lambda: model.score(requests)),
     )
 
 
 if __name__ == "__main__":
     keep_freed_memory()  # as in a job's process
     print(environment().hardware, Hardware.choose().describe())
-    print(f"{'':58} {'newsbench':>11} {'plain':>10} {'ratio':>8}")
+    print(f"{'':62} {'newsbench':>11} {'plain':>10} {'ratio':>8}")
     data, others = sample(), {"metrics": metrics, "pbnr": pbnr, "llm": decoder_only, "cached": cached}
     for chosen in sys.argv[1:] or ["nrms", "naml", "lstur", "tanr", *MODERN, *others]:
         others[chosen](data) if chosen in others else neural(chosen, data)

@@ -148,9 +148,13 @@ def test_bfloat16_trains_and_scores_like_float32(make, split, name):
     assert 0.99 < np.corrcoef(rounded, scored(model, split))[0, 1] < 1
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", TORCH_MODELS)
-def test_cuda_scores_like_the_cpu(make, split, tmp_path, name):
-    (model := fitted(make(name, device="cuda"), split)).save(tmp_path)
-    (on_cpu := make(name, device="cpu")).load(tmp_path)
-    np.testing.assert_allclose(scored(model, split), scored(on_cpu, split), atol=1e-3)
+def test_a_readers_clicks_follow_each_other_and_each_still_comes_once(split):
+    def readers_per_batch(together):
+        sampler = ClickSampler(split.train.without(["user"]), split.train.labels == 1, 32, 4, 0, together)
+        batches = [sampler.examples(step) for step in range(sampler.steps_per_epoch)]
+        clicks = [zip(one.ids.to_pylist(), one.candidates.first(1).values, strict=True) for one in batches]
+        readers = [len({tuple(one.history[row]) for row in range(len(one))}) for one in batches]
+        return sorted(click for some in clicks for click in some), np.mean(readers)
+
+    (clicks, alone), (grouped_clicks, grouped) = readers_per_batch(1), readers_per_batch(8)
+    assert clicks == grouped_clicks and grouped < alone / 2
