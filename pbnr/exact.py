@@ -13,7 +13,7 @@ from bench.data.ragged import pair_keys
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import FitContext, Range, Recommender, Settings
-from bench.training.trials import timed_forecast
+from bench.training.forecast import timed_forecast
 from pbnr.backbones.fast_t5 import FastT5
 from pbnr.backbones.loading import load_backbone
 from pbnr.backbones.protocol import Backbone

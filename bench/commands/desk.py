@@ -112,7 +112,9 @@ def _for_each(requests: int, values: np.ndarray) -> Ragged:
 
 
 def _scores(model: Recommender, requests: Requests) -> np.ndarray:
-    scores = np.empty(len(requests.candidates.values))
-    for rows in model.shards(requests) if len(requests) else []:
-        scores[requests.candidates.slots(rows)] = checked_scores(model, requests.take(rows))
+    scores = np.full(len(requests.candidates.values), np.nan)
+    for rows in model.shards(requests) if len(requests) > 1 else np.arange(len(requests))[:, None]:
+        scores[requests.candidates.slots(rows)] = checked_scores(model, requests.take(rows).read_only())
+    if np.isnan(scores).any():
+        raise BenchError("shards() left some requests out.")
     return scores

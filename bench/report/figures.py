@@ -101,20 +101,26 @@ def sweep_figure(results: Results, points: list[SweepPoint], axes: Sequence[Axis
     return figure
 
 
+def _without_shared_settings(labels: list[str]) -> list[str]:
+    """Settings that all rows have tell none apart, and would not fit in a legend."""
+    names, _, settings = zip(*(label.partition(" [") for label in labels), strict=True)
+    return list(names) if len(set(settings)) == 1 else labels
+
+
 @_styled
 def control_figure(results: Results, metric: str) -> Figure:
     """The paper's Figure 3: accuracy, and diverse articles in the top 10, on three slices."""
     figure, panels = _panels(results, 2, 4.2)
     slices = [name for name in ("all", "diverse", "personal") if results.measure([(name, "auc")])[0].n]
-    width = 0.8 / len(results.rows)
+    width, labels = 0.8 / len(results.rows), _without_shared_settings([row.label for row in results.rows.values()])
     for panel, shown in zip(panels, map(find_metric, (metric, "diverse@10")), strict=True):
         columns = results.measure([(name, shown) for name in slices])
         fills = cycle((("white", ""), ("#cccccc", ""), ("white", "////"), ("#666666", "")))
-        for at, (row, (colour, hatch)) in enumerate(zip(results.rows.values(), fills, strict=False)):
+        for at, (label, (colour, hatch)) in enumerate(zip(labels, fills, strict=False)):
             places = np.arange(len(slices)) + (at + 0.5) * width - 0.4
             margins = [np.nan if column.margins is None else column.margins[at] for column in columns]
             style: Any = {"color": colour, "hatch": hatch, "edgecolor": "black", "lw": 0.6, "error_kw": {"lw": 0.7}}
-            panel.bar(places, [column.means[at] for column in columns], width, yerr=margins, label=row.label, **style)
+            panel.bar(places, [column.means[at] for column in columns], width, yerr=margins, label=label, **style)
         panel.set_xticks(
             range(len(slices)), [f"{name}\nn = {one.n:,}" for name, one in zip(slices, columns, strict=True)]
         )

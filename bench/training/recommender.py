@@ -14,9 +14,10 @@ from bench.device import Hardware
 from bench.model import FitContext, Settings
 from bench.training import parallel
 from bench.training.checkpoint import snapshot
+from bench.training.device_trial import agrees_with_cpu
+from bench.training.forecast import timed_forecast
 from bench.training.loop import Training
 from bench.training.trainable import Trainable, TrainingSettings
-from bench.training.trials import agrees_with_cpu, timed_forecast
 
 _TRIED_ON_APPLE = "tried-on-mps"
 

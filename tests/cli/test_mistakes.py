@@ -29,7 +29,7 @@ from tests.invented import write_model
         ("run --models pbnr-1-1 --set pbnr.template={history}", "needs {candidate}"),
         ("run --models pbnr-1-1 --set pbnr.article={titel}", "{title}"),
         ("run --models mostpop --data mindsmall", "Did you mean 'mind-small'?"),
-        ("run --models mostpop --data .", "needs a training and a test period"),
+        ("run --models mostpop --data .", "holds no data that can be read"),
         ("run --models mostpop --split papr", "Did you mean 'paper'?"),
         ("run --models mostpop --config none.toml", "no file none.toml"),
         ("sweep lamda", "Did you mean 'lambda'?"),

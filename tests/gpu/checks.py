@@ -13,8 +13,8 @@ import bench
 from bench.data.simulate import SHAPES, simulate
 from bench.device import PADDING_DEVICES, Hardware
 from bench.planning.registry import groups
+from bench.training.device_trial import TOLERANCE, Outcome
 from bench.training.trainable import Trainable
-from bench.training.trials import TOLERANCE, Outcome
 from tests import tiny
 from tests.reference.modern import EVERY_PLAIN
 from tests.speed.timing import clicks_per_second, plain_clicks_per_second, training_of, unbuilt

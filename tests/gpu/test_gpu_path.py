@@ -92,7 +92,7 @@ def test_apples_gpu_is_used_only_if_it_gives_the_cpus_results(make, split, monke
 
     apple, choose = Apple(torch.device("cpu"), bfloat16=fault == "other scores"), Hardware.choose
     expected = scored(fitted(make("lstur"), split), split)
-    monkeypatch.setattr("bench.training.trials.TOLERANCE", 1e-5)  # bfloat16 stands in for a device that errs
+    monkeypatch.setattr("bench.training.device_trial.TOLERANCE", 1e-5)  # bfloat16 stands in for a device that errs
     monkeypatch.setattr(torch.mps, "is_available", lambda: True)
     monkeypatch.setattr(
         Hardware, "choose", lambda device, precision: apple if device == "mps" else choose("cpu", precision)

@@ -11,9 +11,10 @@ import pytest
 import bench
 from tests.invented import ROOT, all_scores, done_again, read_rows, unpack_release
 
-BUILT_IN = "mostpop,ctr,lstur,tanr,nrms,naml,semantic,pbnr-1-1-star,pbnr-cached"
+BUILT_IN = "mostpop,ctr,semantic,pbnr-1-1-star,pbnr-cached"
+CHANGED_SINCE = ["lstur", "tanr", "nrms", "naml", "ranker"]
 EARLIER_RATE = ("--set", "pbnr.learning_rate=1e-3")
-WITH_WEIGHTS = [*BUILT_IN.split(","), "ranker", "recbole-bpr", "MyModel", "MyNetwork"]
+WITH_WEIGHTS = [*BUILT_IN.split(","), *CHANGED_SINCE, "recbole-bpr", "MyModel", "MyNetwork"]
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def test_its_built_in_jobs_are_reused_and_new_ones_join_them(cli, expected):
     assert json.loads(Path("stored/manifest.json").read_text())["format"] == 2
 
     fits = set(Path("stored/fits").glob("*/"))
-    assert done_again(cli(*run, "nrms,pbnr-cached", "--test-sample", 5, "--set", "pbnr-cached.want=diverse"))
+    assert done_again(cli(*run, "pbnr-1-1-star,pbnr-cached", "--test-sample", 5, "--set", "pbnr-cached.want=diverse"))
     assert set(Path("stored/fits").glob("*/")) == fits
     assert bench.Results("stored", board="ctr.hours").value("ctr[hours=1]") > 0
 
@@ -89,15 +90,15 @@ def test_its_jobs_are_not_reused_once_what_they_read_has_changed(cli, expected):
     assert done_again(cli("run", "--data", "data", "--results", "stored", "--models", "semantic")) == ["semantic"]
     with Path("my_model.py").open("a") as file:
         file.write("EDITED = True\n")
-    assert list(bench.Results("stored").outdated) == ["ranker", "MyModel"]
+    assert list(bench.Results("stored").outdated) == [*CHANGED_SINCE, "MyModel"]
 
 
 def test_cleaning_spares_the_finished_seeds_of_a_run_that_it_stopped(cli, expected):
     with bench.Results("stored").store.editing() as manifest:
-        del manifest.splits[manifest.current].boards["leaderboard"]["nrms"]
+        del manifest.splits[manifest.current].boards["leaderboard"]["pbnr-cached"]
     Path("stored/fits/third-seed/unfinished").mkdir(parents=True)
     cli("clean", "unused", "--results", "stored")
-    assert not done_again(cli("run", "--data", "data", "--results", "stored", "--models", "nrms", "--seeds", 2))
+    assert not done_again(cli("run", "--data", "data", "--results", "stored", "--models", "pbnr-cached"))
 
 
 def test_damage_to_it_still_shows(cli, expected):
@@ -117,7 +118,7 @@ def test_a_folder_of_0_3_0_opens_whole_and_its_weights_and_jobs_serve(cli):
     assert contents("stored") == before
     for model in expected["recommend"]:
         assert_scored_again(cli, model, "data/dev")
-    models = "mostpop,ctr,nrms,modern,pbnr-1-1-star,pbnr-cached,my_model.py:MyModel"
+    models = "mostpop,ctr,pbnr-1-1-star,pbnr-cached,my_model.py:MyModel"
     assert not done_again(cli("run", "--data", "data", "--results", "stored", *EARLIER_RATE, "--models", models))
 
 

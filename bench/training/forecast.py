@@ -1,33 +1,21 @@
-"""Trying a model on a little data: to see how long it will take, and whether a device gives the CPU's results."""
+"""How long a torch model will take, from a few timed steps."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from bench.data.impressions import Impressions, Requests, click_log
+from bench.data.impressions import Impressions, Requests
 from bench.data.splits import Split
-from bench.device import Hardware
 from bench.model import FitContext
 from bench.timing import seconds_of
 from bench.training.loop import Training
 from bench.training.trainable import Trainable
 
-log = logging.getLogger(__name__)
 _FEWEST_STEPS = 10
 _FEWEST_PAIRS = 1000
 _MOST_STEPS_TIMED = 4
 _SECONDS_OF_TIMING = 0.4
 _COPIES = 4
-_IMPRESSIONS_COMPARED = 64
-TOLERANCE = 5e-3
-
-
-def _few(model: Trainable, part: Impressions, count: int) -> Impressions:
-    """The latest. Live signals count only these, since indexing the whole log takes long."""
-    few = part.take(slice(-count, None))
-    return few.seen_by(model.inputs, click_log(few))
 
 
 def _articles_in(part: Requests) -> int:
@@ -46,9 +34,9 @@ class _ScoringPace:
     @staticmethod
     def of(model: Trainable, split: Split) -> "_ScoringPace":
         if model.encodes_articles_once:  # the first call may load an encoder
-            model.score(_few(model, split.train, 1))
+            model.score(model.trial_data(split.train, 1))
         for count in (2, 8, 32, 128):
-            if (first := seconds_of(model.score, few := _few(model, split.test, count))) > _SECONDS_OF_TIMING / 4:
+            if (first := seconds_of(model.score, few := model.trial_data(split.test, count))) > _SECONDS_OF_TIMING / 4:
                 break
         again, pairs, articles = seconds_of(model.score, few), len(few.labels), _articles_in(few)
         if not model.encodes_articles_once:
@@ -81,7 +69,7 @@ def timed_forecast(model: Trainable, split: Split, trains: bool = True) -> tuple
     steps = min(config.epochs * steps_per_pass, config.max_steps or np.inf) if trains else 0
     if steps < _FEWEST_STEPS and len(split.test.labels) < _FEWEST_PAIRS:
         return 0.0, 0.0
-    few = _few(model, split.train, 8 * model.clicks_per_step)
+    few = model.trial_data(split.train, 8 * model.clicks_per_step)
     building = seconds_of(model.build_seeded, few)
     first, *later = _step_seconds(model, few) if trains else (0.0, 0.0)
     pace, step = _ScoringPace.of(model, split), min(later)
@@ -89,43 +77,3 @@ def timed_forecast(model: Trainable, split: Split, trains: bool = True) -> tuple
     validating = validations * pace.seconds(split.validation.sample(config.validation_sample))
     encoding = pace.per_new_article * len(split.articles)
     return float(building + first + encoding + steps * step + validating), building + pace.seconds(split.test)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Of one batch, from the weights that a model starts with and without dropout."""
-
-    scores: np.ndarray
-    gradient: np.ndarray
-
-    @staticmethod
-    def of(model: Trainable, train: Impressions, hardware: Hardware) -> "Outcome":
-        model.hardware, few = hardware, _few(model, train, _IMPRESSIONS_COMPARED)
-        model.build_seeded(few)
-        training = Training(model, few, few, FitContext())
-        scores = model.score(examples := training.sampler.examples(0))
-        with hardware.autocast():
-            loss = model.loss(examples)
-        loss.backward()
-        gradients = [weight.grad for weight in model.network.parameters() if weight.grad is not None]
-        gradient = torch.cat([part.cpu().to_dense().flatten() for part in gradients]).numpy()
-        training.step()  # so that an operation which the device lacks shows here
-        return Outcome(scores, gradient)
-
-    def gaps(self, expected: "Outcome") -> tuple[float, float]:
-        """In the scores and in the gradient, each relative to its size."""
-        pairs = ((self.scores, expected.scores), (self.gradient, expected.gradient))
-        scores, gradient = (float(np.linalg.norm(one - other) / np.linalg.norm(other)) for one, other in pairs)
-        return scores, gradient
-
-
-def agrees_with_cpu(model: Trainable, train: Impressions, hardware: Hardware) -> bool:
-    def outcome(where: Hardware) -> Outcome:
-        return Outcome.of(type(model)(model.config, model.seed), train, where)
-
-    try:
-        gaps = outcome(hardware).gaps(outcome(Hardware.choose("cpu", "float32")))
-    except Exception:
-        log.debug("The trial on %s failed:", hardware.device, exc_info=True)
-        return False
-    return all(gap < TOLERANCE for gap in gaps)
