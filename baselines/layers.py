@@ -55,8 +55,8 @@ class SelfAttention(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, sequences: Sequences) -> Sequences:
-        query, key, value = (project(sequences.table) for project in self.project)
-        return sequences.with_values(self.dropout(attend_within(sequences, query, key, value, self.heads)))
+        table = functional.linear(sequences.table, torch.cat(list(self.project.parameters())))
+        return sequences.with_values(self.dropout(attend_within(sequences, table, self.heads)))
 
 
 def window_sums(sequences: Sequences, projected: Tensor) -> Tensor:

@@ -54,8 +54,7 @@ class _Layer(nn.Module):
         )
 
     def forward(self, states: Tensor, layout: Layout) -> Tensor:
-        query, key, value = self.project(states).chunk(3, 1)
-        states = states + attend_within(Sequences(layout, states, shared=False), query, key, value, _HEADS)
+        states = states + attend_within(Sequences(layout, states, shared=False), self.project(states), _HEADS)
         return states + self.mix(states)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -47,8 +48,8 @@ class CandidateAware(UserEncoder):
             pairs.expand(history.expand(layer(clicks))) for layer in (self.query, self.key, self.value)
         )
         # The candidate's part of a key is the same for all clicks, so the softmax ignores it.
-        query = query + pairs.spread(self.query(shown))
-        attended = attend_within(pairs.with_values(query), query, key, value, self.config.heads)
+        table = torch.cat([query + pairs.spread(self.query(shown)), key, value], 1)
+        attended = attend_within(pairs.with_values(table), table, self.config.heads)
 
         # m = from_local(local) + from_global(global), as its parts for the click, for the candidate and for the pair.
         of_click = functional.linear(window_sums(history, self.local_clicks(history.table)), self.from_local.weight)
