@@ -1,5 +1,6 @@
 """Trees and a small transformer over the features of `features.py`."""
 
+import time
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from bench.training.checkpoint import snapshot
 
 _LARGEST_QUERY = 10_000
 _TOPICS = 32
-_IMPRESSIONS_TIMED = 1000
+_IMPRESSIONS_TIMED = 2000
 _NETWORK_FILE = "network.safetensors"
 
 
@@ -126,20 +127,23 @@ class Ranker(Semantic):
         return shards_of(requests.candidates, 1 << 19)
 
     def expected_seconds(self, split: Split) -> tuple[float, float]:
-        """From one stage on a few impressions."""
         encoding = super().expected_seconds(split)[0] if split.articles.has("title") else 0.0
-        if len(split.train) < 20 * _IMPRESSIONS_TIMED:
+        if len(split.train) < 10 * _IMPRESSIONS_TIMED:
             return encoding, 0.0
+        latest = split.train.take(slice(-_IMPRESSIONS_TIMED, None))
+        few = latest.seen_by(self.inputs, click_log(latest))
+        stage, scoring = self._timed_on(few)
         trees = min(tree_budget(self.config, len(split.train)), self.config.max_steps or np.inf)
-        few = split.train.take(slice(-_IMPRESSIONS_TIMED, None))
-        few, trial = (
-            few.seen_by(self.inputs, click_log(few)),
-            type(self)(self.config.model_copy(update={"trees": STAGE})),
-        )
-        trial.fit(few, few, context := FitContext())
+        if len(split.train) > self.config.batch_size:  # each stage then needs the features of a new draw
+            stage += scoring
         drawn = min(len(split.train), self.config.batch_size)
-        fitting = context.report["train_seconds"] * drawn / len(few) * trees / STAGE
-        return encoding + fitting, 2 * seconds_of(trial.score, few) * len(split.test) / len(few)
+        return encoding + stage * drawn / len(few) * trees / STAGE, 2 * scoring * len(split.test) / len(few)
+
+    def _timed_on(self, few: Impressions) -> tuple[float, float]:
+        """Seconds of a second stage, since the first also loads libraries, and of scoring."""
+        trial, moments = type(self)(self.config.model_copy(update={"trees": 2 * STAGE, "max_steps": None})), []
+        trial.fit(few, few.take(slice(0, 50)), FitContext(progress=lambda *_: moments.append(time.perf_counter())))
+        return moments[-1] - moments[-2], seconds_of(trial.score, few)
 
 
 class BlindRanker(Ranker):

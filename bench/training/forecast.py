@@ -35,7 +35,7 @@ class _ScoringPace:
     def of(model: Trainable, split: Split) -> "_ScoringPace":
         if model.encodes_articles_once:  # the first call may load an encoder
             model.score(model.trial_data(split.train, 1))
-        for count in (2, 8, 32, 128):
+        for count in (16, 64) if model.encodes_articles_once else (2, 8, 32, 128):
             if (first := seconds_of(model.score, few := model.trial_data(split.test, count))) > _SECONDS_OF_TIMING / 4:
                 break
         again, pairs, articles = seconds_of(model.score, few), len(few.labels), _articles_in(few)
