@@ -7,11 +7,16 @@ from pathlib import Path
 from types import ModuleType
 
 _LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+_COMPILED = [
+    Path(prefix, name).resolve() for prefix in (sys.prefix, sys.base_prefix, "/usr") for name in ("lib", "Library")
+]
+"""Where conda and the system keep the compiled parts of libraries."""
 _modules: dict[Path, ModuleType] = {}
 
 
 def is_library(path: Path) -> bool:
-    return any(map(path.is_relative_to, _LIBRARIES)) or bool({"site-packages", "dist-packages"} & set(path.parts))
+    folders = _LIBRARIES if path.suffix == ".py" else _LIBRARIES + _COMPILED
+    return any(map(path.is_relative_to, folders)) or bool({"site-packages", "dist-packages"} & set(path.parts))
 
 
 def script_of(address: object) -> Path | None:

@@ -128,6 +128,13 @@ def test_unseeded_models_do_not_agree_by_accident(small):
     assert len({tuple(scores) for (_, view, _), scores in all_scores().items() if view == "all"}) == 6
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the library through /proc")
+def test_a_compiled_library_outside_site_packages_is_not_the_models_code(small):
+    library = next(word for word in Path("/proc/self/maps").read_text().split() if "/libm." in word)
+    write_model("mine.py", f"import ctypes\nctypes.CDLL({library!r})")
+    assert list(bench.run("mine.py:Mine", small).jobs["Mine"][0].origin.code) == ["mine.py"]
+
+
 def test_a_job_does_not_outlive_a_run_that_is_killed(small):
     write_model(
         "mine.py", body="def fit(self, *_):\n        Path('pid').write_text(str(os.getpid()))\n        while 1: pass"
