@@ -12,13 +12,14 @@ from bench.data.articles import Articles, find
 from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Requests
 from bench.data.ragged import Ragged, Rows, chunks_of
-from bench.device import to_device
+from bench.device import runs_padded, to_device
 from bench.errors import BenchError
 from bench.training.batches import ArticleBatch, LossBatch, ReaderBatch, Sizes, Uses
 from bench.training.dropout import Dropout
-from bench.training.parts import Loss, Part, Scorer, UserEncoder
+from bench.training.parts import DotProduct, Loss, Part, Scorer, UserEncoder
 from bench.training.sequences import Layout, Sequences
 from bench.training.sources import SECTIONS, Sentences, States, Words
+from bench.training.sums import row_products
 
 _SCORING_BATCH = 1 << 15
 _PERSONAL_BATCH = 1 << 12
@@ -154,6 +155,18 @@ class Network(nn.Module):
             loss = loss + sum(part.extra_loss(batch) for part in adding)
         return loss
 
+    def _dot_products(self, requests: Requests, encoded: _Encoded) -> Tensor:
+        """Where no part but the dot product looks at the candidates, their vectors need not be copied out."""
+        scores = []
+        for chunk in chunks_of(encoded.history.lengths + 1, _SCORING_BATCH):
+            part, own = requests.take(chunk), encoded.take(chunk)
+            unshown = replace(own, candidates=Ragged.empty(len(part)))
+            users = self._user_results(self._readers(part, self._tensor(self._codes("user", part.users)), unshown))
+            interests = users.reshape(len(part), -1, self.sizes.article).unbind(1)
+            products = [row_products(own.vectors, own.candidates, one.contiguous()) for one in interests]
+            scores.append(torch.stack(products).amax(0))
+        return torch.cat(scores)
+
     def predict(self, requests: Requests) -> Tensor:
         rows, history, candidates = requests.distinct(self.config.history)
         personal = self._is_personal
@@ -162,6 +175,8 @@ class Network(nn.Module):
                 self.sentences.of(requests.articles, rows)
             batches = np.array_split(rows, -(-len(rows) * 16 // _SCORING_BATCH))
             vectors = torch.cat([self._encode_articles(requests.articles, batch) for batch in batches])
+            if self._shares_readers and type(self.scorer) is DotProduct and not runs_padded(self.device):
+                return self._dot_products(requests, _Encoded(rows, vectors.contiguous(), history, candidates))
         work = history.lengths + candidates.lengths
         if self._sees_candidates:
             work = (history.lengths + 1) * candidates.lengths

@@ -27,6 +27,12 @@ def summed_back(gradient: Tensor, picks: Ragged, rows: int, weights: Tensor | No
     return _summed(gradient, Ragged(turned.indices, turned.indptr), None if weights is None else weights[turned.data])
 
 
+def row_products(table: Tensor, picks: Ragged, vectors: Tensor) -> Tensor:
+    """The dot product of each picked row with its list's vector, without a copy of the rows. It has no gradient."""
+    places = [to_device(array, table.device) for array in (picks.values, picks.starts, picks.owners)]
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(vectors, table, *places, 0)
+
+
 class _RowSums(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, picks: Ragged, weights: Tensor | None) -> Tensor:
@@ -38,8 +44,7 @@ class _RowSums(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
         (table, weights), picks, gradient, of_weights = ctx.saved_tensors, ctx.picks, gradient.contiguous(), None
         if ctx.needs_input_grad[2]:
-            places = [to_device(array, table.device) for array in (picks.values, picks.starts, picks.owners)]
-            of_weights = torch.ops.aten._embedding_bag_per_sample_weights_backward(gradient, table, *places, 0)
+            of_weights = row_products(table, picks, gradient)
         return summed_back(gradient, picks, ctx.rows, weights), None, of_weights
 
 

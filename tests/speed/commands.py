@@ -141,7 +141,7 @@ def logs():
 
 def lists():
     with tempfile.TemporaryDirectory() as folder:
-        bench("data simulate data --shape mind-large --scale 0.15", folder)
+        bench("data simulate data --shape mind-large --scale 0.18", folder)
         bench(
             "run --models nrms --data data --test-sample 9 --set nrms.max_steps=1 --set nrms.validation_sample=9",
             folder,
@@ -149,7 +149,11 @@ def lists():
         Path(folder, "users.txt").write_text(
             "\n".join(load(Path(folder, "data")).train.users.unique()[:100_000].to_pylist())
         )
-        shown("100,000 readers", "recommend --model nrms --users users.txt --output lists.csv", folder)
+        shown(
+            f"{len(Path(folder, 'users.txt').read_text().split()):,} readers",
+            "recommend --model nrms --users users.txt --output lists.csv",
+            folder,
+        )
 
 
 def workers():
