@@ -41,6 +41,14 @@ def split(small):
     return load(small).split()
 
 
+@pytest.fixture
+def uneven(small):
+    from bench import load
+    from tests.invented import with_uneven_texts
+
+    return load(with_uneven_texts(small, "uneven")).split()
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """Settings that swap every pretrained model for a tiny random one, with a few steps of training."""

@@ -60,6 +60,18 @@ def rewritten(source, folder, news=list, train=list, dev=list):
     )
 
 
+def with_uneven_texts(source, folder):
+    """A copy whose titles and abstracts have many lengths, some empty. Simulated ones all have one length."""
+
+    def news(rows):
+        return [
+            [*row[:3], " ".join((row[3].split() * 4)[: at % 21]), row[3] * (at % 3), *row[5:]]
+            for at, row in enumerate(rows)
+        ]
+
+    return rewritten(source, folder, news)
+
+
 def ragged(rows, dtype=np.int32):
     return Ragged.from_lengths(np.array([x for row in rows for x in row], dtype), np.array(list(map(len, rows)), int))
 

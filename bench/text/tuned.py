@@ -35,7 +35,7 @@ class PartlyTuned(nn.Module):
         self._stack = self._find_stack(tuned_layers) if tuned_layers else ""
         self.layers = nn.ModuleList(whole.get_submodule(self._stack)[-tuned_layers:] if tuned_layers else [])
         self.layers.requires_grad_(True)
-        self._check_halves()
+        self._try_halves()
 
     @property
     def _whole(self) -> Any:
@@ -54,11 +54,18 @@ class PartlyTuned(nn.Module):
         return BenchError(f"The top layers of {self.name} cannot run apart from the others. Set tuned_layers = 0.")
 
     @torch.no_grad()
-    def _check_halves(self) -> None:
+    def _try_halves(self) -> None:
         tokens = to_device(self.tokens(["the latest news of the day"], 16).values[None], self.device)
-        expected = self._whole(input_ids=tokens).last_hidden_state
-        if not torch.allclose(self.top(tokens, self._bottom(tokens)), expected, atol=1e-4):
+        expected, frozen = self._whole(input_ids=tokens).last_hidden_state, self._bottom(tokens)
+        if not torch.allclose(self.top(tokens, frozen), expected, atol=1e-4):
             raise self._unsplittable()
+        mask = torch.cat([torch.ones_like(tokens), torch.zeros_like(tokens)], 1)
+        one, other = (
+            self.top(tokens.repeat(1, 2), torch.cat([frozen, padding], 1), mask)[:, : tokens.shape[1]]
+            for padding in (frozen, -frozen)
+        )
+        # A layer that convolves, as ConvBERT's does, reads the padding whatever the mask says.
+        self.ignores_padding = torch.equal(one, other) and torch.allclose(one, expected, atol=1e-4)
 
     def tokens(self, texts: list[str], limit: int) -> Ragged:
         return tokenize_within(self.tokenizer, texts, limit)
@@ -86,12 +93,12 @@ class PartlyTuned(nn.Module):
                     states[to_device(part.ravel(), self.device)] = found.flatten(0, 1)
         return states
 
-    def top(self, tokens: Tensor, frozen: Tensor) -> Tensor:
-        """The final states of texts of one length, from their frozen ones."""
+    def top(self, tokens: Tensor, frozen: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The final states of texts, from their frozen ones. Without a mask they have one length."""
         if not self.layers:
             return frozen
         with self._only_tuned_layers(), self.layers[0].register_forward_pre_hook(lambda _, given: (frozen, *given[1:])):
-            return self._whole(input_ids=tokens).last_hidden_state
+            return self._whole(input_ids=tokens, attention_mask=mask).last_hidden_state
 
     @contextmanager
     def _only_tuned_layers(self) -> Iterator[None]:

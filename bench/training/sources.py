@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from bench.data.articles import Articles
 from bench.data.ragged import Ragged
-from bench.device import to_device
+from bench.device import runs_padded, to_device
 from bench.model import NameOrPath, Settings
 from bench.text.languages import ENGLISH_ENCODER
 from bench.text.pretrained import tokenize
@@ -147,5 +147,8 @@ class States(nn.Module):
         self.prepare(articles, rows)
         layout = Layout(self._tokens.take(rows).with_values(self._tokens.slots(rows)), self.device)
         tokens, frozen = layout.tensor(self._tokens.values[layout.rows.values]), self._frozen[layout.index]
+        if runs_padded(self.device) and self.encoder.ignores_padding:
+            padded = self.encoder.top(layout.padded(tokens)[0], *layout.padded(frozen))
+            return Sequences(layout, layout.unpadded(padded), shared=False)
         blocks = zip(layout.blocks(tokens), layout.blocks(frozen), strict=True)
         return Sequences(layout, torch.cat([self.encoder.top(*block).flatten(0, 1) for block in blocks]), shared=False)

@@ -5,7 +5,7 @@ import torch
 from bench import BenchError, load
 from bench.evaluation.truth import Truth
 from bench.training.sampling import ClickSampler
-from tests.invented import asked, fitted, rewritten, scored, values_of
+from tests.invented import asked, fitted, scored, values_of
 from tests.reference.modern import EVERY_PLAIN
 from tests.tiny import write_encoder
 
@@ -28,19 +28,6 @@ CASES = [
     ("late-fusion", {"loss": "contrastive", "length": 1}),
     ("pp-rec", {"prior_shows": 2}),
 ]
-
-
-@pytest.fixture
-def uneven(small):
-    """Titles and abstracts of many lengths, some empty."""
-
-    def news(rows):
-        return [
-            [*row[:3], " ".join((row[3].split() * 4)[: at % 11]), row[3] * (at % 3), *row[5:]]
-            for at, row in enumerate(rows)
-        ]
-
-    return load(rewritten(small, "uneven", news)).split()
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)

@@ -16,6 +16,7 @@ from bench.planning.registry import groups
 from bench.training.device_trial import TOLERANCE, Outcome
 from bench.training.trainable import Trainable
 from tests import tiny
+from tests.invented import with_uneven_texts
 from tests.reference.modern import EVERY_PLAIN
 from tests.speed.timing import clicks_per_second, plain_clicks_per_second, training_of, unbuilt
 
@@ -64,7 +65,8 @@ def check_all(folder, names):
     hardware = Hardware.choose("mps" if torch.mps.is_available() else "auto")
     is_gpu = hardware.device.type != "cpu"
     simulate(folder / "data", SHAPES["mind-small"].scaled(0.03) if is_gpu else SHAPES["demo"].scaled(0.2))
-    split, shared = bench.load(folder / "data").split(), random_models(folder, is_gpu)
+    split = bench.load(with_uneven_texts(folder / "data", folder / "uneven")).split()
+    shared = random_models(folder, is_gpu)
     special = {"llm": {"backbone": tiny.write_language_model(folder / "llama", "llama"), "fine_tune": "whole"}}
     print(f"torch {torch.__version__}, {hardware.describe()}")
     print(f"{'':18}{'float32 gap':>20}{'bfloat16 gap':>20}{'clicks/s':>20}")

@@ -17,11 +17,11 @@ from tests.gpu.checks import as_on_a_gpu
 from tests.gpu.counting import OperationCount
 from tests.invented import ROOT, fitted, scored
 from tests.speed.timing import training_of
-from tests.tiny import write_t5
+from tests.tiny import write_encoder, write_t5
 
 
 def test_make_gpu_finds_that_the_gpus_code_gives_the_cpus_scores_and_gradients():
-    names = ["nrms", "lstur", "caum", "npa", "pbnr-1-1-star", "pbnr-cached"]
+    names = ["nrms", "lstur", "caum", "npa", "miner", "pbnr-1-1-star", "pbnr-cached"]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-m", "tests.gpu", *names], cwd=ROOT, env=offline, capture_output=True)
     assert done.returncode == 0 and b"All agree" in done.stdout, (done.stdout + done.stderr).decode()
@@ -35,6 +35,16 @@ def test_a_step_sends_few_operations(make, split, name, limit):
         training.step()
         print(count := OperationCount().of(training.step))
     assert limit / 4 < count < limit
+
+
+@pytest.mark.parametrize(("kind", "is_one_batch"), [("bert", True), ("mpnet", True), ("convbert", False)])
+def test_a_tuned_encoder_gets_one_padded_batch_unless_it_would_read_the_padding(make, uneven, kind, is_one_batch):
+    model = fitted(make("plm-nr", encoder=str(write_encoder(Path(kind), kind))), uneven)
+    expected, calls = scored(model, uneven), []
+    model.network.states.encoder.layers[0].register_forward_hook(lambda *_: calls.append(1))
+    with as_on_a_gpu():
+        np.testing.assert_allclose(scored(model, uneven), expected, atol=1e-5)
+    assert (len(calls) == 1) == is_one_batch
 
 
 @pytest.fixture
