@@ -16,7 +16,7 @@ from baselines.list_network import ListNetwork
 from baselines.ranker_training import STAGE, RankerTraining, mixed, tree_budget
 from baselines.semantic import Semantic, SemanticSettings
 from bench.data.articles import Articles, find
-from bench.data.impressions import Impressions, Requests, click_log
+from bench.data.impressions import Impressions, Requests
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import FitContext, Range, shards_of
@@ -130,8 +130,7 @@ class Ranker(Semantic):
         encoding = super().expected_seconds(split)[0] if split.articles.has("title") else 0.0
         if len(split.train) < 10 * _IMPRESSIONS_TIMED:
             return encoding, 0.0
-        latest = split.train.take(slice(-_IMPRESSIONS_TIMED, None))
-        few = latest.seen_by(self.inputs, click_log(latest))
+        few = split.train.trial(_IMPRESSIONS_TIMED, self.inputs)
         stage, scoring = self._timed_on(few)
         trees = min(tree_budget(self.config, len(split.train)), self.config.max_steps or np.inf)
         if len(split.train) > self.config.batch_size:  # each stage then needs the features of a new draw

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 
 from bench.data.hashing import hash_rows, mix
 from bench.data.impressions import Impressions, Requests
-from bench.data.ragged import pair_keys
+from bench.data.ragged import pair_keys, whole_groups
 from bench.data.splits import Split
 from bench.errors import BenchError
 from bench.model import FitContext, Range, Recommender, Settings
@@ -121,10 +121,7 @@ class PBNR(YesNoRecommender):
             context = mix(context) ^ hash_rows(requests.profile)
         groups = np.unique(context, return_inverse=True)[1]
         pairs = np.unique(pair_keys(requests.candidates.spread(groups), requests.candidates.values))
-        prompts = np.bincount(pairs >> 32)
-        shard = ((np.cumsum(prompts) - prompts) // _SHARD_PROMPTS[self.hardware.device.type])[groups]
-        order = np.argsort(shard, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(shard[order])) + 1)
+        return whole_groups(groups, np.bincount(pairs >> 32), _SHARD_PROMPTS[self.hardware.device.type])
 
     def expected_seconds(self, split: Split) -> tuple[float, float]:
         return timed_forecast(self, split, trains=self.config.fine_tune != "none")

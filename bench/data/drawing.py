@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from bench.data.events import Events
 from bench.data.hashing import hash_strings, mix
 from bench.data.ragged import pair_keys, places_in
+from bench.data.users import user_numbers
 
 NON_CLICKS = 20
 _FIRST_WINDOW = 3600
@@ -73,9 +74,7 @@ class _Urn:
         self.clicks, self.article_hashes, self.seeds = clicks, article_hashes, clicks.identities(article_hashes)
         self.ends, origin = np.searchsorted(clicks.times, clicks.times), int(clicks.times[0])
         self.events = Events(Events.keys_of(clicks.articles, clicks.times, origin), origin)
-        coded = clicks.users.dictionary_encode()
-        alone = len(coded.dictionary) + np.arange(len(clicks))
-        self.readers = np.where(np.asarray(pc.equal(clicks.users, "")), alone, coded.indices.to_numpy())
+        self.readers = user_numbers(clicks.users)
         self.pairs, firsts = np.unique(pair_keys(self.readers, clicks.articles), return_index=True)
         self.first_times = np.append(clicks.times[firsts], np.iinfo(np.int64).max)
 

@@ -200,6 +200,11 @@ class Impressions(Requests):
             left_out=None if self.left_out is None else rows_of(self.left_out, rows),
         )
 
+    def trial(self, count: int, inputs: Collection[str]) -> Self:
+        """The latest few, as a model sees them. Live signals count only these, since indexing all takes long."""
+        few = self.take(slice(-count, None))
+        return few.seen_by(inputs, click_log(few))
+
     def sample(self, size: int | None) -> Self:
         """One fixed sample of whole impressions. A smaller one is part of every larger one."""
         if size is None or size >= len(self):

@@ -18,6 +18,13 @@ def chunks_of(lengths: np.ndarray, size: int) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise([*cuts.tolist(), len(lengths)]))
 
 
+def whole_groups(group_of: np.ndarray, weights: np.ndarray, size: int) -> list[np.ndarray]:
+    """The rows in pieces that split no group, and whose groups' weights add up to about `size`."""
+    piece_of = ((np.cumsum(weights) - weights) // size)[group_of]
+    order = np.argsort(piece_of, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(piece_of[order])) + 1)
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that refuses writing."""
     view = array.view()

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bench.data.live import HOUR, Live
-from bench.data.ragged import Ragged, read_only
+from bench.data.ragged import Ragged, read_only, whole_groups
 from bench.data.tags import CategoryCounts
+from bench.data.users import user_numbers
 from bench.evaluation.background import Background
 from bench.evaluation.ranking import best_first
 from bench.evaluation.ties import Ties
@@ -39,19 +39,7 @@ class Evidence:
         users = user_numbers(self.truth.users)[rows]
         candidates = np.bincount(users, self.truth.candidates.lengths[rows]).astype(np.int64)
         size = min(_CANDIDATES_AT_ONCE, _SCORES_AT_ONCE // max(rankings, 1))
-        piece_of = ((np.cumsum(candidates) - candidates) // size)[users]
-        order = np.argsort(piece_of, kind="stable")
-        for part in np.split(rows[order], np.flatnonzero(np.diff(piece_of[order])) + 1):
-            if len(part):
-                yield Judged(self, part)
-
-
-def user_numbers(users: pa.Array) -> np.ndarray:
-    """Nobody knows which anonymous readers are the same, so each counts as one of their own."""
-    coded = users.dictionary_encode()
-    numbers, anonymous = coded.indices.to_numpy().copy(), np.flatnonzero(pc.equal(users, ""))
-    numbers[anonymous] = len(coded.dictionary) + np.arange(len(anonymous))
-    return numbers
+        return (Judged(self, rows[part]) for part in whole_groups(users, candidates, size) if len(part))
 
 
 class Judged:

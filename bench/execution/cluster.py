@@ -128,18 +128,20 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
-    def _submit(self, step: Callable[..., Any], job: Job, *arguments: Any) -> Any:
+    def _start(self, step: Callable[..., Any], job: Job, *arguments: Any) -> Callable[[], Any]:
+        """Submit a step. What is returned waits for its result."""
         # Finishing begun jobs first keeps each worker on the model that it has loaded.
         priority = _STEPS.index(step)
         call = partial(_step, self.station.name, step, job, *arguments)  # bound, so that Dask does not look inside
-        return self.client.submit(call, pure=False, priority=priority)
+        submit = partial(self.client.submit, call, pure=False, priority=priority)
+        return partial(self._awaited, submit(), submit)
 
-    def _awaited(self, task: Any, *step: Any) -> Any:
+    def _awaited(self, task: Any, submit_again: Callable[[], Any]) -> Any:
         """Dask gives a task up after losing a few workers to it, but a long training may outlive many wall times."""
         for _ in range(_MOST_RESUBMISSIONS):
             with suppress(distributed.KilledWorker):
                 return self._result(task)
-            task = self._submit(*step)
+            task = submit_again()
         return self._result(task)
 
     def _result(self, task: Any) -> Any:
@@ -164,10 +166,11 @@ class Cluster:
         if job.row.model.given:
             raise BenchError("Workers need a model as FILE.py:Class or by name, not as a class object.")
         progress("training", 0, 1)
-        shards = self._awaited(self._submit(_begin, job), _begin, job)
-        tasks = [self._submit(Worker.score, job, shard) for shard in shards]
-        for done, (task, shard) in enumerate(zip(tasks, shards, strict=True)):
+        await_shards = self._start(_begin, job)
+        shards = await_shards()
+        for done, await_scores in enumerate([self._start(Worker.score, job, shard) for shard in shards]):
             progress("scoring", done, len(shards))
-            self._awaited(task, Worker.score, job, shard)
+            await_scores()
         if shards:
-            self._awaited(self._submit(Worker.finish, job, shards), Worker.finish, job, shards)
+            await_finish = self._start(Worker.finish, job, shards)
+            await_finish()

@@ -194,7 +194,7 @@ class Execution:
     def _finish(self, work: RowWork, on_whole: Callable[[RowWork], None], reused: bool) -> None:
         on_whole(work)
         auc = partial(self.evaluator.mean, work.score_keys, "auc")
-        report = None if reused else self.store.scores(work.score_keys[-1]).verified().fit.model_extra
+        report = None if reused else self.store.scores(work.score_keys[-1]).record().fit.model_extra
         self.observer.row_finished(work.row.name, self.split, reused, auc, where_it_runs(report or {}))
 
 

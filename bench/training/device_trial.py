@@ -26,7 +26,7 @@ class Outcome:
 
     @staticmethod
     def of(model: Trainable, train: Impressions, hardware: Hardware) -> "Outcome":
-        model.hardware, few = hardware, model.trial_data(train, _IMPRESSIONS_COMPARED)
+        model.hardware, few = hardware, train.trial(_IMPRESSIONS_COMPARED, model.inputs)
         model.build_seeded(few)
         training = Training(model, few, few, FitContext())
         scores = model.score(examples := training.sampler.examples(0))

@@ -34,9 +34,11 @@ class _ScoringPace:
     @staticmethod
     def of(model: Trainable, split: Split) -> "_ScoringPace":
         if model.encodes_articles_once:  # the first call may load an encoder
-            model.score(model.trial_data(split.train, 1))
+            model.score(split.train.trial(1, model.inputs))
         for count in (16, 64) if model.encodes_articles_once else (2, 8, 32, 128):
-            if (first := seconds_of(model.score, few := model.trial_data(split.test, count))) > _SECONDS_OF_TIMING / 4:
+            if (
+                first := seconds_of(model.score, few := split.test.trial(count, model.inputs))
+            ) > _SECONDS_OF_TIMING / 4:
                 break
         again, pairs, articles = seconds_of(model.score, few), len(few.labels), _articles_in(few)
         if not model.encodes_articles_once:
@@ -69,7 +71,7 @@ def timed_forecast(model: Trainable, split: Split, trains: bool = True) -> tuple
     steps = min(config.epochs * steps_per_pass, config.max_steps or np.inf) if trains else 0
     if steps < _FEWEST_STEPS and len(split.test.labels) < _FEWEST_PAIRS:
         return 0.0, 0.0
-    few = model.trial_data(split.train, 8 * model.clicks_per_step)
+    few = split.train.trial(8 * model.clicks_per_step, model.inputs)
     building = seconds_of(model.build_seeded, few)
     first, *later = _step_seconds(model, few) if trains else (0.0, 0.0)
     pace, step = _ScoringPace.of(model, split), min(later)

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from bench.data.impressions import Impressions, Requests, click_log
+from bench.data.impressions import Impressions, Requests
 from bench.device import Hardware, to_device
 from bench.model import Device, Recommender, Settings
 from bench.training.optimizers import adam_for
@@ -68,11 +68,6 @@ class Trainable(Recommender):
         self.network.eval()
         with torch.no_grad(), self.hardware.autocast():
             return self.predict(requests).float().cpu().numpy()
-
-    def trial_data(self, part: Impressions, count: int) -> Impressions:
-        """The latest few, as this model sees them. Live signals count only these, since indexing all takes long."""
-        few = part.take(slice(-count, None))
-        return few.seen_by(self.inputs, click_log(few))
 
     def optimizers(self) -> list[Optimizer]:
         return adam_for(self.network, self.config.learning_rate)
