@@ -46,14 +46,17 @@ def current_key(file: Path) -> str | None:
     return syntax_key(file.read_bytes()) if file.suffix == ".py" else content_key(file)
 
 
+def _nodes(source: bytes) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return []
+
+
 def stated_imports(source: bytes, package: str) -> Iterator[str]:
     """Every module that an import statement may mean, with its parents, whether or not the statement runs."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return
     names = []
-    for node in nodes:
+    for node in _nodes(source):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -75,3 +78,18 @@ def modules_beside(file: Path) -> dict[str, Path]:
                 found[name] = module
                 waiting += stated_imports(module.read_bytes(), package)
     return found
+
+
+def outside_bases(file: Path, class_name: str) -> list[str]:
+    """The names of the classes that one stands on, and that neither its script nor a module beside it defines."""
+    leads_to: dict[str, list[str]] = {}
+    for node in (node for module in modules_beside(file).values() for node in _nodes(module.read_bytes())):
+        if isinstance(node, ast.ClassDef):
+            leads_to.setdefault(node.name, [ast.unparse(base).rpartition(".")[2] for base in node.bases])
+        elif isinstance(node, ast.alias) and node.asname:
+            leads_to.setdefault(node.asname, [node.name])
+
+    def followed(name: str) -> list[str]:
+        return [end for base in leads_to.pop(name) for end in followed(base)] if name in leads_to else [name]
+
+    return followed(class_name)

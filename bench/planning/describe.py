@@ -9,8 +9,8 @@ from bench.content import package_key
 from bench.files import cache_folder, key_of
 from bench.planning import inspection
 from bench.planning.code import Code
-from bench.planning.description import Description, Outline
-from bench.planning.registry import ModelRef
+from bench.planning.description import Description, Outline, Versions
+from bench.planning.registry import ModelRef, absent_extra, registered
 from bench.plugins import plugin_packages
 
 
@@ -50,3 +50,15 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
     if memo and found.versioned:
         found.write(memo)
     return found, code
+
+
+def built_in_versions() -> dict[str, int]:
+    """By the name of the class."""
+    installed = [ModelRef.find(name) for name in registered() if not absent_extra(name)]
+    first, *_ = models = [model for model in installed if model.is_built_in]
+    memo = cache_folder("models") / key_of(first.source(), [model.address for model in models])
+    if not (found := Versions.read(memo)):
+        with first.hosting() as host:
+            found = host.call(inspection.versions, models)
+        found.write(memo)
+    return found.by_class

@@ -18,6 +18,12 @@ class Outline(Record):
     """Whether the version stands for all of the model's code. If not, its syntax trees identify it."""
 
 
+class Versions(Record):
+    """Of the built-in models and the classes that they extend."""
+
+    by_class: dict[str, int]
+
+
 class SearchRange(Record):
     low: int | float
     high: int | float

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from bench.errors import BenchError, refuse_unknown
 from bench.model import INPUTS, Range, Recommender
 from bench.planning.code import Code, modules_beside
-from bench.planning.description import Description, Outline, SearchRange
+from bench.planning.description import Description, Outline, SearchRange, Versions
 from bench.planning.loading import instance_of, load_class
 from bench.planning.registry import ModelRef, own_packages
 from bench.planning.watch import Watch
@@ -55,6 +55,11 @@ def describe(model: ModelRef, name: str, settings: dict[str, Any], demo: bool) -
         search_space={key: _choices(choices) for key, choices in kind.search_space.items()},
     )
     return description, Code() if watch is None or about.versioned else Code(watch.sources, dict(watch.used))
+
+
+def versions(models: list[ModelRef]) -> Versions:
+    kinds = {base for model in models for base in load_class(model).__mro__ if issubclass(base, Recommender)}
+    return Versions(by_class={kind.__name__: kind.version for kind in kinds if kind.version is not None})
 
 
 def _defaults(kind: type[Recommender], settings: dict[str, Any], budget: dict[str, Any]) -> dict[str, Any]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from bench.content import content_key
 from bench.errors import BenchError
+from bench.model import Recommender
 from bench.planning import format1_keys, registry
-from bench.planning.code import current_key
-from bench.planning.describe import outline
+from bench.planning.code import current_key, outside_bases
+from bench.planning.describe import built_in_versions, outline
 from bench.planning.jobs import PROTOCOL
 from bench.planning.registry import ModelRef
 from bench.store.folder import Store
@@ -46,13 +47,25 @@ def _code_changed(model: ModelRef, job: JobRecord) -> bool:
     if origin.protocol != PROTOCOL:
         return True
     if origin.format1_source:
-        return not model.file or format1_keys.source_of(model.file, model.class_name) != origin.format1_source
+        is_same = model.file and format1_keys.source_of(model.file, model.class_name) == origin.format1_source
+        return not is_same or _base_changed(model, 1)
     if any(current_key(model.root / name) != content for name, content in origin.code.items()):
         return True
-    if not model.package or model.part_file or origin.source == model.source():
+    if origin.source == model.source():
         return False
+    if model.script:
+        return origin.version is not None and _base_changed(model, origin.version)
     now = outline(model, job.config)
     return now.version != origin.version or any(origin.parts.get(role, 1) != part for role, part in now.parts.items())
+
+
+def _base_changed(model: ModelRef, version: int) -> bool:
+    """Whether the built-in class under a user's model has another version now."""
+    bases = outside_bases(model.file, model.class_name) if model.file else [model.class_name]
+    if bases == [Recommender.__name__]:  # which spares loading every model
+        return False
+    versions = built_in_versions()
+    return next((versions[name] for name in bases if name in versions), version) != version
 
 
 def _files_changed(model: ModelRef, origin: Origin) -> bool:

@@ -166,6 +166,20 @@ def test_only_a_version_makes_a_built_in_model_run_again(tiny_config, small):
     assert len(done_again(command(*run))) == 3
 
 
+@pytest.mark.parametrize(("model", "module"), [("own.py:Mine", "popularity"), ("nrms-mine", "nrms")])
+def test_a_users_row_is_outdated_with_the_built_in_model_under_it(tiny_config, small, model, module):
+    shutil.copytree(ROOT / "baselines", "baselines", ignore=shutil.ignore_patterns("__pycache__"))
+    write("helper.py", "from baselines.popularity import ClickRate as Rate\nclass Helper(Rate): ...")
+    write("own.py", "import helper\nclass Mine(helper.Helper): ...")
+    shutil.copy(ROOT / "docs/examples/my_user.py", "my_user.py")
+    with Path("bench.toml").open("a") as file:
+        file.write('[nrms-mine]\nbase = "nrms"\nuser_encoder = "./my_user.py:Attentive"\n')
+    command("run", "--models", model, "--data", small)
+    for changed, is_outdated in (("chance", False), (module, True)):
+        (file := Path(f"baselines/{changed}.py")).write_text(file.read_text().replace("version = ", "version = 100 + "))
+        assert ("since changed" in command("table", "--format", "markdown").stdout) == is_outdated
+
+
 def test_a_model_that_is_kept_among_the_built_in_ones_is_known_by_its_code(small):
     shutil.copytree(ROOT / "baselines", "baselines", ignore=shutil.ignore_patterns("__pycache__"))
     write_model("baselines/mine.py", "from baselines.sign import SIGN", "SIGN")

@@ -90,7 +90,7 @@ def test_its_jobs_are_not_reused_once_what_they_read_has_changed(cli, expected):
     assert done_again(cli("run", "--data", "data", "--results", "stored", "--models", "semantic")) == ["semantic"]
     with Path("my_model.py").open("a") as file:
         file.write("EDITED = True\n")
-    assert list(bench.Results("stored").outdated) == [*CHANGED_SINCE, "MyModel"]
+    assert list(bench.Results("stored").outdated) == [*CHANGED_SINCE, "MyModel", "MyNetwork"]
 
 
 def test_cleaning_spares_the_finished_seeds_of_a_run_that_it_stopped(cli, expected):
