@@ -31,8 +31,7 @@ gpu:
 	HF_HUB_OFFLINE=1 $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m tests.gpu
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(INSTALL) torch==2.13.0
+	$(PYTHON) -m venv --clear .venv
 	$(INSTALL) --editable .
 	touch $@
 
