@@ -115,6 +115,7 @@ class Features:
 
     @cached_property
     def _topic_similarities(self) -> np.ndarray:
+        assert self.topics is not None
         return self._compared(centred(self._embedded[0] @ self.topics, np.zeros(1, np.float32)))
 
     def similarity(self, kind: str) -> np.ndarray:

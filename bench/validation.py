@@ -1,16 +1,14 @@
 """Checking what a user wrote against a typed record."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from bench.errors import BenchError, refuse_unknown
 
-Kind = TypeVar("Kind", bound=BaseModel)
 
-
-def validated(kind: type[Kind], values: Mapping[str, Any], where: str) -> Kind:
+def validated[Kind: BaseModel](kind: type[Kind], values: Mapping[str, Any], where: str) -> Kind:
     refuse_unknown(f"key in {where}", values, kind.model_fields)
     try:
         return kind.model_validate(values)

@@ -65,7 +65,7 @@ def update(results: Results, against: str | Path | None = None, also: Sequence[R
         for name, runs in pooled[model].items():
             spreads = [other[name].std(ddof=1) for other in trained if len(other[name]) > 1]
             exactly = [runs[0] - EXACT, runs[0], runs[0] + EXACT]
-            usual = float(max(np.median(spreads or [0]), np.sqrt(np.mean(own or [0]))))
+            usual = float(max(np.median(spreads) if spreads else 0, np.sqrt(np.mean(own)) if own else 0))
             bounds = exactly if row.exact else _bounds(name, runs, usual)
             values[name] = [round(float(bound), 12 if row.exact else 4) for bound in bounds]
         rows[model] = {"exact": row.exact, "runs": len(pooled[model]["all/auc"]), "values": values}

@@ -45,7 +45,7 @@ def read_predictions(path: Path, truth: Truth) -> np.ndarray:
             raise BenchError(f"{where(rows[differing[0]])}: {name} has other numbers in {where(given[slot])}.")
     if len(missing := np.flatnonzero(given < 0)):
         missing = np.intersect1d(missing, truth.candidates.starts) if predicted.has_lists else missing
-        names = "; ".join(_name(truth, slot, predicted.has_lists) for slot in missing[:5])
+        names = "; ".join(_name(truth, int(slot), predicted.has_lists) for slot in missing[:5])
         more = "; ..." if len(missing) > 5 else ""
         raise BenchError(f"{path} is missing {len(missing):,} of the split's lines: {names}{more}.")
     if predicted.meaning == "unsaid" and _are_ranks(truth.candidates.with_values(numbers)):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from bench.store.folder import Store
 from bench.store.records import JobRecord, SplitRecord
 from bench.text.revisions import pin
 
-Value = TypeVar("Value")
 _WITNESSES = 16
 
 
@@ -66,7 +65,7 @@ class Trained:
         sources = {one.name: Trained._of(results, one.row, one.model, one.scores) for one in job.sources}
         return Trained(name, model, results.store.absolute(), results.split, key, job, doubtful, sources)
 
-    def use(
+    def use[Value](
         self, function: Callable[..., Value], *arguments: Any, progress: Callable[..., None] | None = None
     ) -> Value:
         """Call `function(self, *arguments)` in a process for the model."""

@@ -113,7 +113,8 @@ class _Urn:
 
     def _completed(self, rows: np.ndarray, window: int, so_far: np.ndarray) -> np.ndarray:
         """Where trying is slow, every article of the window waits a random time, shorter the more clicks it has."""
-        pool = np.unique(self.clicks.articles[self.starts(rows[:1], window)[0] : self.ends[rows[-1]]])
+        start, end = int(self.starts(rows[:1], window)[0]), int(self.ends[rows[-1]])
+        pool = np.unique(self.clicks.articles[start:end])
         if len(pool) < NON_CLICKS:
             return so_far
         times = self.clicks.times[rows, None]

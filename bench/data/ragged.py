@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -238,10 +237,7 @@ def stretches(pool: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.n
     return found
 
 
-Column = TypeVar("Column", Ragged, np.ndarray, pa.Array)
-
-
-def rows_of(column: Column, rows: Rows) -> Column:
+def rows_of[Column: (Ragged, np.ndarray, pa.Array)](column: Column, rows: Rows) -> Column:
     """The same rows of any kind of column."""
     if isinstance(column, Ragged):
         return column.take(rows)

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -21,7 +21,6 @@ from bench.isolation.launcher import SIGNALLED
 from bench.isolation.messages import Call, Channel, Logged, Outcome, Progress, Release, Start
 from bench.isolation.serving import Callee
 
-Value = TypeVar("Value")
 Reporter = Callable[..., None]
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[3:]; from bench.isolation.launcher import main; main(*map(int, sys.argv[1:3]))"
@@ -54,7 +53,7 @@ class Host(ABC):
             raise kind(outcome.failure) from ModelTraceback(outcome.traceback)
         return outcome.value
 
-    def call(self, function: Callable[..., Value], *arguments: Any, progress: Reporter | None = None) -> Value:
+    def call[Value](self, function: Callable[..., Value], *arguments: Any, progress: Reporter | None = None) -> Value:
         """The function's result. With `progress`, it gets a keyword of that name that reports back here."""
         value: Value = self._value(Call(function, arguments, reports_progress=progress is not None), progress)
         return value

@@ -23,12 +23,13 @@ class Code:
 def _tree(node: Any) -> Any:
     """Empty fields are left out, since each version of Python adds some."""
     if isinstance(node, ast.AST):
-        return [type(node).__name__, {name: _tree(value) for name, value in ast.iter_fields(node) if _is_set(value)}]
+        fields = {name: _tree(value) for name, value in ast.iter_fields(node) if _is_set(name, value)}
+        return [type(node).__name__, fields]
     return [_tree(item) for item in node] if isinstance(node, list) else repr(node)
 
 
-def _is_set(value: Any) -> bool:
-    return value is not None and value != []
+def _is_set(field: str, value: Any) -> bool:
+    return bool(value) if field == "is_lazy" else value is not None and value != []
 
 
 def syntax_key(source: bytes) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bench.errors import BenchError
 from bench.files import read_json
@@ -12,13 +12,12 @@ from bench.store import format1
 from bench.store.records import FORMAT, Stored
 
 Fields = dict[str, Any]
-Kind = TypeVar("Kind", bound=Stored)
 
 MIGRATIONS: dict[int, dict[str, Callable[[Fields], Fields]]] = {1: format1.TO_FORMAT_2}
 """By format and kind of record, the step to the next format. A kind that is absent did not change."""
 
 
-def read_stored(file: Path, kind: type[Kind]) -> Kind | None:
+def read_stored[Kind: Stored](file: Path, kind: type[Kind]) -> Kind | None:
     """None if the file is missing or damaged."""
     fields = read_sealed(file) or format1.read_checked(file)
     found = fields.get("format", 1) if fields else _claimed_format(file)

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from filelock import FileLock
 
@@ -18,7 +17,6 @@ from bench.store.migrations import read_stored
 from bench.store.records import FolderRecord
 
 RECORD = "record.json"
-Kind = TypeVar("Kind", bound=FolderRecord)
 
 
 class Damaged(BenchError):
@@ -31,7 +29,7 @@ class Damaged(BenchError):
 
 
 @dataclass(frozen=True)
-class Sealed(Generic[Kind]):
+class Sealed[Kind: FolderRecord]:
     path: Path
     kind: type[Kind]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.planning.code import syntax_key
 from tests.invented import ROOT, all_scores, command, done_again, write_model
 
 
@@ -143,6 +144,11 @@ def test_a_class_object_is_never_taken_for_an_earlier_one(small):
     first = bench.run([Live], small).value("Live")
     sign = -1
     assert bench.run([Live], small).value("Live") == pytest.approx(1 - first)
+
+
+def test_a_modules_name_is_the_one_that_earlier_pythons_stored():
+    source = b"import os\nfrom a import b\nclass C(b):\n    def f(self, x=0):\n        return f'{x:>{os}}'\n"
+    assert syntax_key(source) == "e04ce57a4112f8424035" != syntax_key(b"lazy " + source)
 
 
 def test_only_a_version_makes_a_built_in_model_run_again(tiny_config, small):
