@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -29,7 +28,9 @@ except ImportError:
     raise missing_extra("Running on several workers", "cluster") from None
 
 log = logging.getLogger(__name__)
-_SECONDS_BETWEEN_LOOKS = 5.0
+_SECONDS_BETWEEN_LOOKS = 2.0
+_NO_WORKERS = "The scheduler has no workers. Waiting for one; finished work and checkpoints are kept."
+_A_WORKER_JOINED = "A worker has joined, and the run goes on."
 _MOST_RESUBMISSIONS = 10
 
 
@@ -111,7 +112,6 @@ class Cluster:
         if workers and scheduler:
             raise BenchError("Give either --workers or --scheduler, not both.")
         self.station, self.workers, self.scheduler = _Station(split, store), workers, scheduler
-        self._looking, self._next_look, self._has_workers = threading.Lock(), 0.0, True
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
@@ -122,6 +122,8 @@ class Cluster:
                 raise BenchError(f"Could not reach a Dask scheduler at {self.scheduler}: {error}") from None
             self.client.register_plugin(self.station)
             exits.callback(self.client.unregister_worker_plugin, self.station.name)
+            threading.Thread(target=self._mind_the_workers, args=[ended := threading.Event()], daemon=True).start()
+            exits.callback(ended.set)
             self._exits = exits.pop_all()
         return self
 
@@ -140,27 +142,19 @@ class Cluster:
         """Dask gives a task up after losing a few workers to it, but a long training may outlive many wall times."""
         for _ in range(_MOST_RESUBMISSIONS):
             with suppress(distributed.KilledWorker):
-                return self._result(task)
+                return task.result()
             task = submit_again()
-        return self._result(task)
-
-    def _result(self, task: Any) -> Any:
-        while not task.done():
-            self._mind_the_workers()
-            with suppress(TimeoutError):
-                task.exception(_SECONDS_BETWEEN_LOOKS)
         return task.result()
 
-    def _mind_the_workers(self) -> None:
-        with self._looking:
-            if time.monotonic() < self._next_look:
-                return
-            had_workers, self._has_workers = self._has_workers, bool(self.client.nthreads())
-            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
-            if had_workers and not self._has_workers:
-                log.warning("The scheduler has no workers. Waiting for one; finished work and checkpoints are kept.")
-            elif self._has_workers and not had_workers:
-                log.warning("A worker has joined, and the run goes on.")
+    def _mind_the_workers(self, ended: threading.Event) -> None:
+        """In a thread of its own, since even fetching a finished result waits if its worker has just left."""
+        had_workers = True
+        with suppress(Exception):  # the tasks will say that the scheduler is lost
+            while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+                has_workers = bool(self.client.nthreads())
+                if has_workers != had_workers and not ended.is_set():
+                    log.warning(_A_WORKER_JOINED if has_workers else _NO_WORKERS)
+                had_workers = has_workers
 
     def run(self, job: Job, progress: Progress) -> None:
         if job.row.model.given:

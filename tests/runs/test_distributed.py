@@ -32,7 +32,8 @@ def test_a_scheduler_with_a_dying_worker_gives_the_local_scores(tiny_config, sma
     assert Path("remote-trace.died").exists() and (trace.count("fit"), trace.count("score")) == (1, 8 + 1)
 
 
-def test_a_run_says_when_it_has_no_workers_and_outlives_those_that_leave(small, monkeypatch):
+@pytest.mark.parametrize("leaves", ["while scoring", "before its result is fetched"])
+def test_a_run_says_when_it_has_no_workers_and_outlives_those_that_leave(small, monkeypatch, leaves):
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     monkeypatch.setattr("bench.execution.cluster._SECONDS_BETWEEN_LOOKS", 0.05)
     monkeypatch.setattr("bench.execution.cluster.log", log := Mock())
@@ -40,14 +41,25 @@ def test_a_run_says_when_it_has_no_workers_and_outlives_those_that_leave(small, 
     bench.run(model, small, results="local")
 
     def until(condition):
+        deadline = time.monotonic() + 120
         while not (condition() or run.done()):
+            assert time.monotonic() < deadline
             time.sleep(0.01)
+
+    def fetch_too_late(task, *timeout, fetch=distributed.Future.result):
+        if len(workers) < 2:
+            task.exception()
+            workers[0].kill()
+            workers[0].wait()
+        return fetch(task, *timeout)
 
     def start_a_worker_when_asked(times):
         until(lambda: str(log.warning.call_args_list).count("no workers") == times)
         options = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
         workers.append(subprocess.Popen([sys.executable, "-m", "dask", "worker", cluster.scheduler_address, *options]))
 
+    if leaves != "while scoring":
+        monkeypatch.setattr(distributed.Future, "result", fetch_too_late)
     workers, loopback = [], {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
@@ -58,8 +70,9 @@ def test_a_run_says_when_it_has_no_workers_and_outlives_those_that_leave(small, 
         run = beside.submit(bench.run, model, small, **options)
         try:
             start_a_worker_when_asked(1)
-            until(lambda: trace.exists() and trace.read_text().count("score") >= 3)
-            workers[0].kill()  # as at the end of its wall time
+            if leaves == "while scoring":
+                until(lambda: trace.exists() and trace.read_text().count("score") >= 3)
+                workers[0].kill()  # as at the end of its wall time
             start_a_worker_when_asked(2)
             run.result(120)
         finally:
