@@ -5,13 +5,14 @@ It only ever imports libraries. Forking the caller itself would not be safe: it 
 
 import gc
 import importlib
+import multiprocessing.context
 import os
 import signal
 import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 from unittest.mock import patch
 
 from bench.isolation.messages import RELEASED, Channel, Ready, Start
@@ -30,6 +31,15 @@ def _preload(modules: list[str]) -> None:
             with suppress(Exception):  # the job that needs it will say what is wrong
                 importlib.import_module(name)
     gc.freeze()  # collections in a fork would copy every page that these objects lie on
+
+
+def _let_models_fork() -> None:
+    """Python's own default starts workers that cannot import a model's file, and so cannot run its functions.
+
+    `set_start_method` works only once, and is left for the model.
+    """
+    defaults: Any = multiprocessing.context._default_context
+    defaults._default_context = multiprocessing.get_context("fork")
 
 
 def _holds_a_gpu() -> bool:
@@ -59,6 +69,8 @@ def main(channel_number: int, lifeline_number: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to answer
     channel, lifeline = Channel(socket.socket(fileno=channel_number)), socket.socket(fileno=lifeline_number)
     lifeline.set_inheritable(False)
+    if FORKS:
+        _let_models_fork()
     _preload(["bench.execution.worker"])
     while True:
         try:

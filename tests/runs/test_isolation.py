@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import bench
-from tests.invented import all_scores, read_rows, write_model
+from tests.invented import all_scores, command, read_rows, write_model
 
 
 @pytest.mark.parametrize("options", [{}, {"workers": 1}], ids=["local", "dask"])
@@ -119,6 +119,21 @@ def test_nothing_that_a_model_is_handed_can_be_written_to(cli, small):
     cli("recommend", "--model", "Mine")
     write_model("mine.py", body="def fit(self, train, *_):\n        train.history.offsets[1] = 0")
     assert "read-only" in cli("run", "--models", "mine.py:Mine", "--data", small, status=1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks")
+def test_a_model_can_hand_its_own_functions_to_processes_or_choose_how_they_start(small):
+    pool = "import multiprocessing\ndef one(_):\n    return 1\ndef sign():\n"
+    pool += "    with multiprocessing.Pool(1) as pool:\n        return pool.map_async(one, [0]).get(20)[0]"
+    write_model("pool.py", pool, "sign()", name="Pooled")
+    write_model("spawn.py", "import multiprocessing\nmultiprocessing.set_start_method('spawn')", name="Spawning")
+    command("run", "--models", "pool.py:Pooled,spawn.py:Spawning", "--data", small)
+    assert bench.Results().value("Pooled") == bench.Results().value("Spawning")
+
+
+def test_a_job_that_loads_a_sentence_encoder_ends_without_a_warning(tiny_config, small):
+    output = command("run", "--models", "semantic", "--data", small, NEWSBENCH_CACHE=str(Path("empty").resolve()))
+    assert "Warning" not in output.stderr
 
 
 def test_unseeded_models_do_not_agree_by_accident(small):
