@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bench.timeouts import limit_hub_timeouts
+
 if TYPE_CHECKING:
     from bench.commands.attach import attach as attach
     from bench.commands.audit import audit as audit
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from bench.report.studies import plot as plot
     from bench.report.tables import table as table
     from bench.results.results import Results as Results
+
+limit_hub_timeouts()
 
 _MODULES = {
     "data.impressions": ("Impressions", "Requests"),

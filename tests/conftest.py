@@ -7,6 +7,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import bench  # noqa: F401  (it must come before Hugging Face's client, which the reference models import)
+
 # Tests run side by side, one per core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

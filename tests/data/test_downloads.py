@@ -61,7 +61,8 @@ def hub(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.files = {"MINDsmall_train.zip": archive(TRAIN), "MINDsmall_dev.zip": archive(DEV)}
     server.requests, server.cuts, server.delay = [], [], 0
-    environment = os.environ | {
+    # The user's own settings for the hub, such as a token or offline mode, are not for the stand-in.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
         "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
         "NEWSBENCH_EBNERD_URL": f"http://127.0.0.1:{server.server_port}",
         "HF_HOME": str(tmp_path / "hf"),
@@ -70,10 +71,10 @@ def hub(tmp_path):
         "NEWSBENCH_CACHE": str(tmp_path / "cache"),
     }
 
-    def run(*arguments):
+    def run(*arguments, **variables):
         command = [sys.executable, "-m", "bench", *arguments]
         return subprocess.run(
-            command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=90
+            command, env=environment | variables, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=90
         )
 
     server.run, server.stats = run, partial(run, "data", "stats", "--data", "mind-small")
@@ -90,6 +91,12 @@ def test_downloads_once_and_only_after_the_licence_is_accepted(hub):
     hub.requests.clear()
     assert hub.stats().returncode == 0
     assert not hub.requests
+
+
+@pytest.mark.parametrize("variable", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
+def test_a_timeout_of_years_means_to_wait(hub, variable):
+    output = hub.stats("--accept-licence", **{variable: "1500000000"})
+    assert output.returncode == 0, output.stderr
 
 
 def test_a_gated_source_gives_the_steps(hub):
