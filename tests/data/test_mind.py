@@ -211,6 +211,8 @@ def dev_with(column, value):
         ("news", "<!DOCTYPE html>\n<p>Sign in", "HTML page"),
         ("news", '\ufeff<?xml version="1.0"?><Error/>', "XML page"),
         ("news", tsv(NEWS).encode("cp1252"), "line 4: not UTF-8"),
+        ("news", tsv(row[::-1] for row in NEWS), r"line 1: '\[.*no article id"),
+        ("news", tsv([f"On {row[0]}", *row[1:]] for row in NEWS), "line 1: 'On N1' is no article id"),
         ("news", tsv(NEWS)[:-12], "line 4: .*cut off"),
         ("news", tsv(NEWS).replace("Plain", "Other"), "line 2: article N2 has a different title.*MINDlarge"),
         ("news", 'N8\ta\tb\t"One, two"\nN9\ta\tb\tThree\n', "line 1: .*spreadsheet may have added"),

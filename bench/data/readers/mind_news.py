@@ -77,9 +77,23 @@ def _tab_separated(file: File) -> Cells:
 def _tidied(cells: Cells) -> Cells:
     table = {field: cells[field].combine_chunks() for field in _POSITIONS}
     table |= {field: cells.text(field) for field in ("id", "category", "subcategory")}
+    _require_ids(table["id"], cells.where)
     blank = pc.and_(pc.equal(table["category"], ""), pc.equal(table["title"], ""))
     refuse(blank, cells.where, "no category and no title, so this is not an article.")
     return Cells(pa.table(table | {"entities": _entity_labels(table["entities"], cells.where)}), cells.where)
+
+
+def _require_ids(ids: pa.Array, where: Where) -> None:
+    """No impression can name an id with a space or a bracket, so a column full of them holds something else."""
+    unusable = np.asarray(pc.match_substring_regex(ids, r"[\s[]"))
+    refuse(
+        unusable & (unusable.mean() > 0.5),
+        where,
+        lambda row: (
+            f"{ids[row].as_py()[:40]!r} is no article id. Put the columns in MIND's order, which begins with id, "
+            "category, subcategory and title, or name them in a header."
+        ),
+    )
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:

@@ -105,7 +105,10 @@ class _Text(TableFile):
                 yield connection, str(path)
             except (duckdb.Error, OSError) as error:
                 cause = str(error).partition("\n")[0].replace(f'"{path}"', self.file.name)[:300]
-                raise BenchError(f"{self.file} cannot be read. Is it cut off? ({cause})") from None
+                raise BenchError(self._why_unreadable(cause)) from None
+
+    def _why_unreadable(self, cause: str) -> str:
+        return f"{self.file} cannot be read. Is it cut off? ({cause})"
 
 
 class _Json(_Text):
@@ -113,6 +116,15 @@ class _Json(_Text):
     def _is_array(self) -> bool:
         with open_text(self.file, self.encoding) as text:
             return text.read(4096).lstrip().startswith("[")
+
+    def _why_unreadable(self, cause: str) -> str:
+        with open_text(self.file, self.encoding) as text:
+            for number, line in enumerate(map(str.strip, text), 1):
+                if (line.startswith("{") and not line.endswith("}")) or self._is_array:
+                    break  # records may span lines, so no line can be judged alone
+                if line and not line.startswith("{"):
+                    return f"{self.file}, line {number}: {line[:40]!r} is no JSON record. Remove that line."
+        return super()._why_unreadable(cause)
 
     @cached_property
     def _types(self) -> dict[str, str]:
@@ -164,6 +176,13 @@ def _cells_of(lines: list[str], delimiter: str) -> list[list[str]]:
     return [[cell.strip() for cell in cells] for cells in rows]
 
 
+def _first_row(rows: list[list[str]]) -> int:
+    """Of a table without a header. Above one of three columns or more, a lone cell is a title."""
+    filled = [sum(map(bool, cells)) for cells in rows]
+    least = 2 if sum(count > 2 for count in filled) > filled.count(1) else 1
+    return next((at for at, count in enumerate(filled) if count >= least and not rows[at][0].startswith("sep=")), 0)
+
+
 class _Csv(_Text):
     _quote = '"'
 
@@ -179,7 +198,7 @@ class _Csv(_Text):
                 if self.is_header(cells):
                     return _Layout(delimiter, escape, cells, at + 1)
         rows = _cells_of(lines, delimiters[0])
-        at = next((at for at, cells in enumerate(rows) if any(cells) and not cells[0].startswith("sep=")), 0)
+        at = _first_row(rows)
         filled = [place for cells in rows[at:] for place, cell in enumerate(cells[: len(rows[at])]) if cell]
         return _Layout(delimiters[0], escape, list(map(str, range(max(filled, default=0) + 1))), at)
 
