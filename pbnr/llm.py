@@ -9,6 +9,7 @@ class LLM(PBNR):
     """An untrained language model is asked whether the user will read the candidate."""
 
     label = "LLM"
+    version = 2
     Config = with_defaults(
         PromptSettings,
         backbone="HuggingFaceTB/SmolLM2-135M-Instruct",

@@ -15,6 +15,7 @@ from bench.data.ragged import Ragged
 from bench.data.tags import is_diverse
 from bench.errors import BenchError
 from bench.text.pretrained import tokenize
+from bench.text.spelling import tidied
 from pbnr.backbones.protocol import MAX_TOKENS
 from pbnr.settings import AnswerSettings, PromptSettings
 
@@ -30,7 +31,7 @@ def fill(template: str, **columns: pa.Array) -> pa.Array:
 
 
 def describe(articles: Articles, rows: np.ndarray, description: str) -> pa.Array:
-    return fill(description, **{name: getattr(articles, name).take(rows) for name in FIELDS})
+    return fill(description, **{name: tidied(getattr(articles, name).take(rows)) for name in FIELDS})
 
 
 def listing(names: pa.Array, rows: Ragged) -> pa.Array:

@@ -9,6 +9,7 @@ from transformers import (
     AutoModel,
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
+    AutoTokenizer,
     BertConfig,
     BertModel,
     PreTrainedTokenizerFast,
@@ -88,4 +89,14 @@ def write_language_model(folder, kind):
     _save((AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM).from_config(config), folder)
     if kind == "llama":
         (folder / "chat_template.jinja").write_text(_CHAT)
+    return str(folder)
+
+
+def write_byte_reader(folder, is_encoder):
+    """With a real tokenizer that reads bytes, and so tells apart every spelling of an accent or a space."""
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    config = AutoConfig.for_model("bert" if is_encoder else "llama", vocab_size=len(tokenizer), **_GROUPED)
+    (AutoModel if is_encoder else AutoModelForCausalLM).from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return str(folder)

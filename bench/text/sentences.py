@@ -12,6 +12,7 @@ from bench.data.impressions import Impressions
 from bench.errors import BenchError
 from bench.text.given_vectors import given_vectors, is_vector_file
 from bench.text.revisions import revision_of
+from bench.text.spelling import tidied
 from bench.text.vector_cache import MAX_TOKENS, VectorCache
 
 _METHOD = "sentence-transformers, version 1"
@@ -102,4 +103,4 @@ def article_vectors(
 
 
 def sentence_vectors(name: str, texts: pa.Array, device: str = "auto") -> np.ndarray:
-    return _encoder(name, device, SentenceEncoder(name, device).cache.folder).cache.vectors(texts)
+    return _encoder(name, device, SentenceEncoder(name, device).cache.folder).cache.vectors(tidied(texts))

@@ -18,6 +18,7 @@ from bench.text.languages import ENGLISH_ENCODER
 from bench.text.pretrained import tokenize
 from bench.text.sentences import article_vectors
 from bench.text.similarity import centred
+from bench.text.spelling import tidied
 from bench.text.tuned import PartlyTuned
 from bench.training.dropout import use_quick_dropout
 from bench.training.sequences import Layout, Sequences
@@ -68,7 +69,7 @@ SETTINGS_OF = {
 
 def one_text(articles: Articles, rows: np.ndarray, fields: list[ArticleField]) -> pa.Array:
     """The fields as a pretrained encoder reads them: `category: subcategory: title: abstract`, less empty ones."""
-    columns = [getattr(articles, name).take(rows) for name in (*SECTIONS, *TEXTS) if name in fields]
+    columns = [tidied(getattr(articles, name).take(rows)) for name in (*SECTIONS, *TEXTS) if name in fields]
     filled = [pc.if_else(pc.equal(column, ""), "", pc.binary_join_element_wise(column, ": ", "")) for column in columns]
     return pc.utf8_slice_codeunits(pc.binary_join_element_wise(*filled, ""), 0, -2)
 
@@ -98,7 +99,7 @@ class Words:
         return texts
 
     def _tokenized(self, articles: Articles, name: str) -> Ragged:
-        tokens = tokenize(self.tokenizer, getattr(articles, name).to_pylist(), special_tokens=False)
+        tokens = tokenize(self.tokenizer, tidied(getattr(articles, name)).to_pylist(), special_tokens=False)
         return tokens.first(getattr(self.config, f"{name}_tokens")).or_else(0)
 
 

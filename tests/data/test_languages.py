@@ -3,11 +3,13 @@
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bench
 from bench.text.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from tests.invented import done_again, read_rows, rewritten, tsv
+from tests.tiny import write_byte_reader
 
 CHINESE = {
     "sports": "足球比赛",
@@ -66,3 +68,18 @@ def test_xmind_lies_over_mind(small, translate):
         translate != "train",
         translate != "test",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"), [("llm", "backbone"), ("nrms", "words"), ("semantic", "encoder"), ("plm-nr", "encoder")]
+)
+def test_how_accents_and_spaces_are_saved_moves_no_score(tiny_config, small, tmp_path, name, setting):
+    settings = {f"{name}.{setting}": write_byte_reader(tmp_path / "model", is_encoder=setting != "backbone")}
+
+    def scores(folder, before_title):
+        data = rewritten(small, folder, news=lambda rows: [[*row[:3], before_title + row[3], *row[4:]] for row in rows])
+        return bench.run(name, data, results=f"results-{folder}", settings=settings, test_sample=5).scores(name)
+
+    clean = scores("clean", "Café news: ")
+    np.testing.assert_array_equal(scores("pasted", " Cafe\u0301\xa0 news:\xa0"), clean)
+    assert not np.array_equal(scores("other", "Cafe news: "), clean)
