@@ -62,6 +62,7 @@ def _become_job(channel: Channel, lifeline: socket.socket) -> NoReturn:
     with suppress(EOFError, ConnectionError):
         if serve(channel, lifeline).abruptly:
             os._exit(RELEASED)
+    gc.unfreeze()  # triton, which torch imports, prints pages about leaks if its objects are never collected
     sys.exit(RELEASED)
 
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import bench
-from tests.invented import all_scores, command, read_rows, write_model
+from tests.invented import NETWORK, all_scores, command, read_rows, write_model
 
 
 @pytest.mark.parametrize("options", [{}, {"workers": 1}], ids=["local", "dask"])
@@ -134,6 +134,11 @@ def test_a_model_can_hand_its_own_functions_to_processes_or_choose_how_they_star
 def test_a_job_that_loads_a_sentence_encoder_ends_without_a_warning(tiny_config, small):
     output = command("run", "--models", "semantic", "--data", small, NEWSBENCH_CACHE=str(Path("empty").resolve()))
     assert "Warning" not in output.stderr
+
+
+def test_a_users_network_after_a_baseline_ends_without_a_report_of_leaks(tiny_config, small):
+    output = command("run", "--models", f"nrms,{NETWORK}", "--data", small)
+    assert "MyNetwork" in output.stdout and "leaked" not in output.stderr
 
 
 def test_unseeded_models_do_not_agree_by_accident(small):
