@@ -31,7 +31,8 @@ def fill(template: str, **columns: pa.Array) -> pa.Array:
 
 
 def describe(articles: Articles, rows: np.ndarray, description: str) -> pa.Array:
-    return fill(description, **{name: tidied(getattr(articles, name).take(rows)) for name in FIELDS})
+    used = {name for _, name, _, _ in Formatter().parse(description)}
+    return fill(description, **{name: tidied(getattr(articles, name).take(rows)) for name in FIELDS if name in used})
 
 
 def listing(names: pa.Array, rows: Ragged) -> pa.Array:

@@ -19,6 +19,7 @@ from transformers import (
 
 from bench.data import headlines
 
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _PROMPT_WORDS = (
     "yes no the user read will likes now wants more diverse similar topics personal popular nothing : , . ? ( )"
 )
@@ -95,7 +96,7 @@ def write_language_model(folder, kind):
 def write_byte_reader(folder, is_encoder):
     """With a real tokenizer that reads bytes, and so tells apart every spelling of an accent or a space."""
     torch.manual_seed(0)
-    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tokenizer = AutoTokenizer.from_pretrained(SMOL)
     config = AutoConfig.for_model("bert" if is_encoder else "llama", vocab_size=len(tokenizer), **_GROUPED)
     (AutoModel if is_encoder else AutoModelForCausalLM).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

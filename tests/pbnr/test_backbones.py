@@ -15,9 +15,7 @@ from pbnr.backbones.protocol import Answers
 from tests.invented import asked, impressions, ragged
 from tests.reference.language_model import PlainLanguageModel
 from tests.reference.t5 import pairs_of
-from tests.tiny import LANGUAGE_MODELS, write_language_model
-
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from tests.tiny import LANGUAGE_MODELS, SMOL, write_language_model
 
 
 def built(model, split):

@@ -118,9 +118,11 @@ class _Json(_Text):
             return text.read(4096).lstrip().startswith("[")
 
     def _why_unreadable(self, cause: str) -> str:
+        if self._is_array:
+            return super()._why_unreadable(cause)
         with open_text(self.file, self.encoding) as text:
             for number, line in enumerate(map(str.strip, text), 1):
-                if (line.startswith("{") and not line.endswith("}")) or self._is_array:
+                if line.startswith("{") and not line.endswith("}"):
                     break  # records may span lines, so no line can be judged alone
                 if line and not line.startswith("{"):
                     return f"{self.file}, line {number}: {line[:40]!r} is no JSON record. Remove that line."
